@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Runs a command in the built workspace, with its ROS traffic kept on this machine and away from any robot's domain.
+set -eo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+. "$root/.venv/bin/activate"
+. "$root/install/setup.bash"
+
+export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_DOMAIN_ID=$((60 + $$ % 40))
+[ "${ROS_DISTRO:-}" != humble ] || export ROS_LOCALHOST_ONLY=1
+
+# DDS still listens on every address, so root gets a network of its own. A browser outside could not reach that.
+if [ -z "${VIEWER:-}" ] && command -v ip >/dev/null && unshare -n -m true 2>/dev/null; then
+  exec unshare -n -m sh -c 'ip link set lo up; mount -t tmpfs tmpfs /dev/shm; exec "$@"' sh "$@"
+fi
+exec "$@"

@@ -1,0 +1,2 @@
+Point2D position
+float64 theta
