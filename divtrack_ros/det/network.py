@@ -1,0 +1,63 @@
+"""DET's heads and their fusion. Every tensor carries a `heads` axis, so all heads run as one operation."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from divtrack_ros.det.optimiser import FilterOptimiser
+from divtrack_ros.networks.correlation import TAPS, target_window
+from divtrack_ros.networks.score_maps import MAP_SIDE
+
+
+class Refinement(nn.Module):
+    """Each head's own linear view of the stacked backbone levels, rescaled to a fixed energy."""
+
+    def __init__(self, channels: int, heads: int, width: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = nn.Conv2d(channels, heads * width, 1, bias=False)
+        nn.init.orthogonal_(self.project.weight)
+
+    def forward(self, stacked: Tensor) -> Tensor:
+        """(samples, rows, columns, channels) to (heads, samples, rows, columns, width)."""
+        projected = self.project(stacked.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        features = projected.unflatten(-1, (self.heads, -1)).permute(3, 0, 1, 2, 4).contiguous()
+        energy = features.square().mean((2, 3, 4), keepdim=True)
+        return features * (TAPS * features.shape[-1] * (energy + 1e-5)).rsqrt()
+
+
+class FilterInitialiser(nn.Module):
+    """The first filter: a learned map of the features pooled on the target."""
+
+    def __init__(self, heads: int, width: int) -> None:
+        super().__init__()
+        self.mapping = nn.Parameter(0.3 * torch.eye(width).repeat(heads, 1, 1))
+
+    def forward(self, features: Tensor, boxes: Tensor) -> Tensor:
+        """Features are (batch, heads, samples, rows, columns, width); boxes (batch, samples, 4) centre and size."""
+        batch, heads, samples = features.shape[:3]
+        pooled = target_window(features.flatten(0, 2), boxes[:, None].expand(-1, heads, -1, -1).flatten(0, 2))
+        return pooled.view(batch, heads, samples, TAPS, -1).mean(2) @ self.mapping
+
+
+class Fusion(nn.Module):
+    """Eq. 10: an MLP rates each head's map, and a softmax turns the ratings into weights."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rate = nn.Sequential(nn.Linear(MAP_SIDE**2, 128), nn.ReLU(), nn.Linear(128, 1, bias=False))
+
+    def forward(self, responses: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, heads, samples, rows, columns) to the fused maps and the (batch, heads, samples) weights."""
+        weights = self.rate(responses.flatten(-2)).softmax(1)
+        return (weights[..., None] * responses).sum(1), weights[..., 0]
+
+
+class DetNetwork(nn.Module):
+    def __init__(self, channels: int, heads: int = 5, width: int = 64) -> None:
+        super().__init__()
+        self.refinement = Refinement(channels, heads, width)
+        self.initialiser = FilterInitialiser(heads, width)
+        self.optimiser = FilterOptimiser(heads)
+        self.fusion = Fusion()
