@@ -1,0 +1,1 @@
+"""A target's life: search region, state, confidence and re-detection."""

@@ -1,0 +1,84 @@
+"""The probability that a sighting is on the target, from several weak signs.
+
+It is the product of two: that something like the recent target is there, and that what has been followed is still the
+thing in the first frame. The weights are tuned by hand; `divtrack eval --trials` measures their calibration.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from divtrack_ros.geometry import Box
+from divtrack_ros.images import Image
+
+Colours = NDArray[np.float32]
+SURE_PRESENCE = 8.0
+"""Presence logits above this mean nothing more."""
+_HABIT_RATE = 0.04
+_SCORE, _PRESENCE, _PRESENCE_FALL, _COLOUR_FALL, _JUMP, _BIAS = 7.0, 0.3, 0.27, 3.0, 1.0, -2.6
+
+
+class Signs(NamedTuple):
+    """What one sighting shows."""
+
+    score: float
+    presence: float
+    """The box estimator's logit that this is the first frame's object."""
+    colours: Colours
+    rival: float
+    """The other peak, as a share of this one."""
+    disagreement: float
+    """The spread of the heads' or branches' scores, as a share of the fused score."""
+    jump: float
+    """From the last position, in target sizes."""
+
+
+def colour_histogram(crop: Image, box: Box) -> Colours:
+    """Of the middle of the box, where the target most likely is."""
+    patch = crop[box.grown(0.8).pixels()]
+    counts = cv2.calcHist([patch if patch.size else crop], [0, 1, 2], None, [8] * 3, [0, 256] * 3).ravel()
+    return np.asarray(counts / counts.sum(), np.float32)
+
+
+def _probability(logit: float) -> float:
+    return 0.5 + math.tanh(logit / 2) / 2
+
+
+def identity(signs: Signs) -> float:
+    """An online model scores highly whatever it has drifted to, so this rests on the first frame and on agreement."""
+    logit = 1.9 + 0.55 * max(signs.presence, 0) - 1.2 * min(max(signs.rival, 0), 1) - 2.5 * min(signs.disagreement, 0.4)
+    return _probability(logit)
+
+
+class Habits:
+    """What is usual for one target while it is tracked. A sudden fall below it says more than any fixed threshold."""
+
+    def __init__(self, colours: Colours, presence: float) -> None:
+        self._colours = colours
+        self._usual = np.array([1.0, min(presence, SURE_PRESENCE), 0.9])
+        self._frames = 2
+
+    def _levels(self, signs: Signs) -> tuple[float, float, float]:
+        return signs.score, min(signs.presence, SURE_PRESENCE), float(np.sqrt(self._colours * signs.colours).sum())
+
+    def learn(self, signs: Signs) -> None:
+        self._frames += 1
+        self._usual += max(_HABIT_RATE, 1 / self._frames) * (self._levels(signs) - self._usual)
+        self._colours = self._colours + _HABIT_RATE * (signs.colours - self._colours)
+
+    def visibility(self, signs: Signs) -> float:
+        """The probability that the sighting is what has been followed lately."""
+        (score, presence, colour), (usual_score, usual_presence, usual_colour) = self._levels(signs), self._usual
+        return _probability(
+            _BIAS
+            + _SCORE * min(score / usual_score, 1.1)
+            + _PRESENCE * min(max(presence, -6), 6)
+            - _PRESENCE_FALL * min(max(usual_presence - presence, -1), 9)
+            - _COLOUR_FALL * max(usual_colour - colour, 0)
+            - _JUMP * min(signs.jump, 1)
+        )

@@ -1,0 +1,62 @@
+"""Augmented views of the first frame, so that one box is enough to learn from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+
+from divtrack_ros.geometry import CROP_SIDE, Box, Window
+from divtrack_ros.images import Image, Picture
+
+_MARGIN = 96
+
+
+class _View(NamedTuple):
+    x: float
+    y: float
+    """The shift in crop pixels; never whole cells."""
+    degrees: float = 0
+    zoom: float = 1
+    blur: tuple[float, float] | None = None
+    mirrored: bool = False
+
+
+_VIEWS = (
+    _View(0, 0),
+    _View(68, 60, zoom=1.08),
+    _View(-70, 66, zoom=0.92),
+    _View(58, -72),
+    _View(-56, -54),
+    _View(20, -6, mirrored=True),
+    _View(-27, 11, blur=(3, 1)),
+    _View(7, 37, blur=(1, 3)),
+    _View(-11, -30, 12),
+    _View(41, 23, -12),
+    _View(-39, -19, 40),
+    _View(13, -43, -40),
+    _View(-5, 9, zoom=1.2),
+    _View(9, -7, zoom=0.83),
+    _View(30, -35, blur=(2, 2)),
+    _View(-44, 28, mirrored=True),
+    _View(24, 52, 25),
+    _View(-21, -57, -25),
+    _View(75, 5, 6, 1.1),
+    _View(-74, -8, -6, 0.9),
+)
+
+
+def first_views(picture: Picture, box: Box) -> Iterator[tuple[Image, Box]]:
+    """Search crops and the target's box in each, starting with the plain one."""
+    side = CROP_SIDE + 2 * _MARGIN
+    wide = picture.crop(Window.around(box, side, side))
+    centred = Window.around(box).to_crop(box)
+    for x, y, degrees, zoom, blur, mirrored in _VIEWS:
+        warp = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, degrees, zoom)
+        warp[:, 2] += [x - _MARGIN, y - _MARGIN]
+        source = cv2.flip(wide, 1) if mirrored else wide
+        view = cv2.warpAffine(source, warp, (CROP_SIDE, CROP_SIDE), borderMode=cv2.BORDER_REPLICATE)
+        if blur:
+            view = cv2.GaussianBlur(view, (0, 0), sigmaX=blur[0], sigmaY=blur[1])
+        yield view, centred._replace(left=centred.left + x, top=centred.top + y).grown(zoom)

@@ -1,0 +1,38 @@
+"""Reading a score map."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from divtrack_ros.geometry import Box
+from divtrack_ros.networks.score_maps import CELL
+
+
+class Peak(NamedTuple):
+    x: float
+    y: float
+    """In crop pixels."""
+    score: float
+    cell: tuple[int, int]
+
+
+def _highest(scores: NDArray[np.float32]) -> Peak:
+    row, column = divmod(int(scores.argmax()), scores.shape[1])
+    top, left = max(row - 1, 0), max(column - 1, 0)
+    mass = np.maximum(scores[top : row + 2, left : column + 2], 0) ** 2 + 1e-12
+    x = left + mass.sum(0) @ np.arange(mass.shape[1]) / mass.sum()
+    y = top + mass.sum(1) @ np.arange(mass.shape[0]) / mass.sum()
+    return Peak(float(x) * CELL + 0.5, float(y) * CELL + 0.5, float(scores[row, column]), (row, column))
+
+
+def two_peaks(scores: NDArray[np.float32], target: Box) -> tuple[Peak, Peak]:
+    """The highest peak, and the highest that a target of this shape (in crop pixels) at the first cannot explain."""
+    best = _highest(scores)
+    rest = scores.copy()
+    row, column = best.cell
+    width, height = (max(1.6 * side / CELL, 3) - 1 for side in (target.width, target.height))
+    rest[Box.around(column + 0.5, row + 0.5, width, height).pixels()] = 0
+    return best, _highest(rest)

@@ -1,0 +1,133 @@
+"""Finding the best candidate for a target in one search crop."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import torch
+
+from divtrack_ros.config import TrackerSettings
+from divtrack_ros.geometry import Box, Window
+from divtrack_ros.images import Picture
+from divtrack_ros.networks.score_maps import stack_levels
+from divtrack_ros.results import Response
+from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
+from divtrack_ros.tracking.first_frame import first_views
+from divtrack_ros.tracking.networks import Networks
+from divtrack_ros.tracking.peaks import Peak, two_peaks
+
+Point = tuple[float, float]
+_SCALES = {"corners": (1.0,), "scales": (1.0, 1 / 1.12, 1.12)}
+_NEARNESS = 0.3  # the share of a peak's worth that depends on its being near
+_LOOK_ALIKE_DISCOUNT = 0.6
+_LOOK_ALIKE_SCORE = 0.2
+_SECOND_LOOK_SCORE = 0.15
+_SECOND_LOOK_PRESENCE = 4.0
+_PRESENCE_WORTH = 0.08
+
+
+class Expectation(NamedTuple):
+    """What the last frame suggests."""
+
+    box: Box
+    look_alike: Point | None = None
+    lost: bool = False
+
+    def is_look_alike(self, point: Point) -> bool:
+        distance = math.dist(point, self.look_alike) if self.look_alike else math.inf
+        return distance < min(0.6 * self.box.size, math.dist(point, self.box.centre))
+
+
+@dataclass(frozen=True)
+class Sighting:
+    box: Box
+    signs: Signs
+    visibility: float
+    look_alike: Point | None
+    """Where something else that resembles the target is."""
+    window: Window
+    response: Response
+    sample: Any
+
+
+class _Candidate(NamedTuple):
+    peak: Peak
+    point: Point
+    jump: float
+    score: float
+    worth: float
+
+    @classmethod
+    def at(cls, peak: Peak, window: Window, expected: Expectation) -> _Candidate:
+        point = window.to_image(Box(peak.x, peak.y, 0, 0)).centre
+        jump = math.dist(point, expected.box.centre) / expected.box.size
+        score = max(peak.score, 1e-3) * (_LOOK_ALIKE_DISCOUNT if expected.is_look_alike(point) else 1)
+        nearness = 1 if expected.lost else 1 - _NEARNESS + _NEARNESS * math.exp(-jump * jump)
+        return cls(peak, point, jump, score, score * nearness)
+
+
+class Searcher:
+    """All that is known of how one target looks."""
+
+    def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
+        self._networks, self._scales = networks, _SCALES[settings.box_estimator]
+        stacks = []
+        boxes: list[Box] = []
+        for view, view_box in islice(first_views(picture, box), networks.appearance.first_views):
+            features = networks.extract(view)
+            if not boxes:
+                self._reference = networks.reference(features, view_box)
+                presence = networks.measure(features, view_box, self._reference).presence
+                self._habits = Habits(colour_histogram(view, view_box), presence)
+            stacks.append(stack_levels(features))
+            boxes.append(view_box)
+        self._appearance = networks.appearance.start(torch.cat(stacks), boxes, settings)
+
+    def look(self, picture: Picture, place: Box, expected: Expectation) -> Sighting:
+        """Search around `place`, for a target of its size."""
+        places = [place.grown(scale) for scale in self._scales]
+        crops = [picture.crop(Window.around(scaled)) for scaled in places]
+        extracted = [self._networks.extract(crop) for crop in crops]
+        response, sample, index = self._appearance.score(torch.cat([stack_levels(levels) for levels in extracted]))
+        window = Window.around(places[index])
+        shape = window.to_crop(places[index])
+
+        def measure(candidate: _Candidate) -> tuple[Box, float]:
+            proposal = shape.moved_to(candidate.peak.x, candidate.peak.y)
+            box, presence = self._networks.measure(extracted[index], proposal, self._reference)
+            sides = max(box.width, shape.width / 2), max(box.height, shape.height / 2)
+            return proposal if len(places) > 1 else Box.around(*box.centre, *sides), presence
+
+        candidates = (_Candidate.at(peak, window, expected) for peak in two_peaks(response.fused, shape))
+        best, other = sorted(candidates, key=lambda candidate: -candidate.worth)
+        box, presence = measure(best)
+        # The online model may have drifted, so a peak that is unlike the first frame can be overruled.
+        if presence < _SECOND_LOOK_PRESENCE and other.peak.score > _SECOND_LOOK_SCORE:
+            other_box, other_presence = measure(other)
+            if _PRESENCE_WORTH * (min(other_presence, 6) - presence) > best.worth - other.worth:
+                best, other, box, presence = other, best, other_box, other_presence
+
+        peak_score, (row, column) = max(best.peak.score, 1e-3), best.peak.cell
+        signs = Signs(
+            score=best.score,
+            presence=presence,
+            colours=colour_histogram(crops[index], box),
+            rival=other.peak.score / peak_score,
+            disagreement=float(response.parts[:, row, column].std()) / peak_score,
+            jump=best.jump,
+        )
+        look_alike = other.point if other.peak.score > _LOOK_ALIKE_SCORE else None
+        visibility = self._habits.visibility(signs)
+        return Sighting(window.to_image(box), signs, visibility, look_alike, window, response, sample)
+
+    def learn(self, seen: Sighting, box: Box, settings: TrackerSettings) -> None:
+        self._appearance.learn(seen.sample, seen.window.to_crop(box), settings, distracted=seen.signs.rival > 0.5)
+        self._habits.learn(seen.signs)
+
+    def correct(self, picture: Picture, box: Box) -> None:
+        window = Window.around(box)
+        _, sample, _ = self._appearance.score(stack_levels(self._networks.extract(picture.crop(window))))
+        self._appearance.correct(sample, window.to_crop(box))

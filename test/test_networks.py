@@ -1,0 +1,102 @@
+"""Pooling, weight files and the fast paths."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+from staging import START, moved, scene
+
+from divtrack_ros import Tracker
+from divtrack_ros.det.network import DetNetwork
+from divtrack_ros.errors import InvalidSetting, MissingWeights
+from divtrack_ros.geometry import overlap
+from divtrack_ros.networks import weights
+from divtrack_ros.networks.backbones import load_backbone
+from divtrack_ros.networks.box_estimator import BoxEstimator, sample_grid
+from divtrack_ros.networks.correlation import correlate
+from divtrack_ros.networks.pooling import pool_regions
+from divtrack_ros.networks.score_maps import stack_levels
+from divtrack_ros.runtime.engine import Engine
+
+
+def test_pooling_is_the_mean_of_dense_bilinear_samples():
+    torch.manual_seed(0)
+    maps, corners = torch.randn(1, 6, 7, 2), torch.tensor([[-6.0, 9.3, 41.0, 30.2]])
+    fine = (torch.arange(300) + 0.5) / 300
+    x, y = ((corners[0, axis] + fine * (corners[0, axis + 2] - corners[0, axis]) - 0.5) / 8 for axis in (0, 1))
+    grid = torch.stack(torch.meshgrid(x / 3 - 1, y / 2.5 - 1, indexing="xy"), -1)[None]
+    dense = torch.nn.functional.grid_sample(maps.permute(0, 3, 1, 2), grid, align_corners=True)
+    expected = torch.nn.functional.avg_pool2d(dense, 100).permute(0, 2, 3, 1)
+    torch.testing.assert_close(pool_regions(maps, corners, 8, 3), expected, atol=1e-3, rtol=0)
+    assert torch.autograd.gradcheck(lambda c: pool_regions(maps.double(), c, 8, 3), corners.double().requires_grad_())
+
+
+def test_the_8_bit_backbone_agrees_with_float32_at_any_size():
+    crop = torch.from_numpy(np.ascontiguousarray(scene(START)[150:310, 60:252]))[None]
+    fast, plain = (Engine("cpu", fast=fast).backbone(load_backbone("resnet18"))(crop) for fast in (True, False))
+    for ours, exact in zip(fast, plain, strict=True):
+        assert torch.cosine_similarity(ours.flatten(), exact.flatten(), 0) > 0.985
+
+
+def boxes_along_a_path(tracker):
+    tracker.init(scene(START), START)
+    return [tracker.update(scene(moved(START, 5 * index, -3 * index))).box for index in range(1, 15)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"device": "cpu", "fast": False},
+        pytest.param({"device": "cuda"}, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+    ],
+)
+def test_every_path_gives_the_same_boxes(tracker, options):
+    assert overlap(boxes_along_a_path(tracker), boxes_along_a_path(Tracker(**options))).min() > 0.9
+
+
+def test_a_processor_without_bfloat16_gives_the_same_boxes(tracker, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    assert overlap(boxes_along_a_path(tracker), boxes_along_a_path(Tracker(device="cpu"))).min() > 0.95
+
+
+def test_the_networks_make_no_tensor_on_another_device():
+    det, estimator = DetNetwork(12).to("meta"), BoxEstimator(12).eval().to("meta")
+    with torch.inference_mode():
+        with torch.device("meta"):
+            features = tuple(torch.empty(1, side, side, 4) for side in (64, 32, 16))
+            boxes, weights_of_samples = torch.empty(1, 1, 4), torch.empty(1, 5, 1)
+        refined = det.refinement(stack_levels(features))[None]
+        filters = det.initialiser(refined, boxes)
+        labels, scores = det.optimiser.labels(boxes[..., :2]), correlate(refined, filters)
+        _, scores = next(det.optimiser.descend(filters, refined, labels, weights_of_samples, scores, boxes[:, 0, 2:]))
+        embedded = estimator.embed(sample_grid(features, boxes[0]))
+        estimate = estimator(*embedded, estimator.remember(*embedded, boxes[0]))
+        assert {output.device.type for output in (*det.fusion(scores), *estimate)} == {"meta"}
+
+
+@pytest.mark.parametrize("device", ["cuda:99", "gpu", "cuda:x", ""])
+def test_an_unavailable_device_is_named(device):
+    with pytest.raises(InvalidSetting, match=r"device (cuda:99 was asked for|must be auto)"):
+        Tracker(device=device)
+
+
+def test_missing_weights_are_an_error_rather_than_random(tmp_path, monkeypatch):
+    with pytest.raises(MissingWeights, match="does not exist"):
+        Tracker(weights_folder=str(tmp_path / "typo"))
+    monkeypatch.setattr(weights, "SHIPPED", tmp_path)
+    with pytest.raises(MissingWeights, match="divtrack train"):
+        Tracker()
+
+
+@pytest.mark.parametrize(
+    ("write", "reason"),
+    [
+        (lambda path: path.write_bytes(b"not tensors"), "not a readable safetensors file"),
+        (lambda path: save_file({}, path, {"format_version": "99"}), "format version 99"),
+        (lambda path: weights.write_tensors(path, {}, {"options": {"channels": 448}}), "does not hold the weights"),
+    ],
+)
+def test_unusable_weights_are_named(tmp_path, write, reason):
+    write(tmp_path / "det.safetensors")
+    with pytest.raises(MissingWeights, match=reason):
+        Tracker(weights_folder=str(tmp_path))

@@ -1,0 +1,153 @@
+"""The tracker's behaviour, with the shipped weights."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from staging import START, moved, scene
+
+from divtrack_ros import Box, State
+from divtrack_ros.errors import InvalidBox, InvalidImage, NotStarted
+from divtrack_ros.evaluation.metrics import accuracy
+from divtrack_ros.evaluation.run import run_trackers
+from divtrack_ros.evaluation.sequences import labelled_video
+from divtrack_ros.geometry import overlap
+
+SEQUENCES = Path(__file__).parents[2] / "shared" / "sequences"
+PATH = [moved(START, 4 * index, -2 * index).grown(1.01**index) for index in range(30)]
+
+
+def follow(tracker, boxes, convert=lambda image: image):
+    tracker.init(convert(scene(boxes[0])), boxes[0])
+    return [tracker.update(convert(scene(box))) for box in boxes[1:]]
+
+
+def grey(image):
+    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+
+CAMERAS = {
+    "colour": lambda image: image,
+    "grey": grey,
+    "one channel": lambda image: grey(image)[..., None],
+    "alpha": lambda image: cv2.cvtColor(image, cv2.COLOR_BGR2BGRA),
+    "strided view": lambda image: image[..., ::-1],
+    "dark": lambda image: image // 12,
+    "10 of 16 bits": lambda image: image.astype(np.uint16) * 4,
+    "thermal with a hot pixel": lambda image: (
+        np.pad(grey(image)[1:, 1:] + np.uint16(29000), (1, 0), "edge")
+        | np.uint16(np.arange(480 * 640).reshape(480, 640) == 0) * np.uint16(65535)
+    ),
+    "floats": lambda image: image / 255,
+}
+
+
+@pytest.mark.parametrize("camera", CAMERAS)
+def test_it_follows_a_target_that_moves_and_grows(tracker, camera):
+    results = follow(tracker, PATH, CAMERAS[camera])
+    assert {result.state for result in results} == {State.TRACKING}
+    assert overlap([result.box for result in results], PATH[1:]).min() > 0.75
+
+
+def test_a_second_start_equals_a_fresh_tracker(tracker):
+    expected = follow(tracker.spawn(), PATH)
+    follow(tracker, [Box(400, 300, 90, 50)] * 8)
+    assert follow(tracker, PATH) == expected
+
+
+def test_confidence_separates_frames_with_and_without_the_target(tracker):
+    results = follow(tracker, [*(moved(START, 2 * index) for index in range(41)), *[None] * 40])
+    assert min(r.confidence for r in results[:40]) > 0.8
+    assert max(r.confidence for r in results[40:]) < 0.2
+    assert {(r.state, r.box) for r in results[40:]} == {(State.LOST, results[39].box)}
+
+
+def test_a_target_that_leaves_left_is_lost_and_is_found_on_the_right(tracker):
+    leaving = [moved(START, -8 * index) for index in range(22)]
+    returning = [Box(640 - 8 * index, 90, 64, 64) for index in range(24)]
+    results = follow(tracker, [*leaving, *[None] * 30, *returning])
+    assert {result.state for result in results[23:51]} == {State.LOST}
+    assert results[-1].state is State.TRACKING
+    assert overlap(results[-1].box, returning[-1]) > 0.7
+
+
+def test_a_look_alike_is_not_taken_for_the_target(tracker):
+    def frame(index, with_target=True):
+        return scene(moved(START, 5 * index) if with_target else None, moved(START, 300 - 5 * index, 14))
+
+    tracker.init(frame(0), START)
+    for index in range(1, 43):
+        result = tracker.update(frame(index))
+    assert overlap(result.box, moved(START, 210)) > 0.7
+    assert State.TRACKING not in {tracker.update(frame(43, with_target=False)).state for _ in range(20)}
+
+
+def test_a_correction_moves_the_target_and_keeps_what_was_learned(tracker):
+    follow(tracker, PATH[:10])
+    far = Box(480, 60, 70, 70)
+    tracker.correct(scene(far), far)
+    result = tracker.update(scene(moved(far, 5)))
+    assert result.state is State.TRACKING
+    assert overlap(result.box, moved(far, 5)) > 0.8
+
+
+def test_the_resolution_may_change(tracker):
+    follow(tracker, PATH[:5])
+    result = tracker.update(cv2.resize(scene(PATH[5]), (1280, 960)))
+    assert overlap(result.box, PATH[5].rescaled(2, 2)) > 0.8
+
+
+@settings(max_examples=20)
+@given(
+    st.floats(-20, 1250),
+    st.floats(-20, 700),
+    st.floats(2, 2000) | st.floats(2, 12),
+    st.floats(2, 900) | st.floats(2, 12),
+)
+def test_any_box_is_refused_or_stays_bounded(loaded_tracker, left, top, width, height):
+    tracker, image = loaded_tracker.spawn(), scene(START, size=(1280, 720))
+    try:
+        tracker.init(image, (left, top, width, height))
+    except InvalidBox:
+        return
+    for frame in (image, np.zeros_like(image), image[::-1], image[:9, :9], image):
+        result = tracker.update(frame)
+        assert 0 <= result.confidence <= 1
+        assert 0 < result.box.width <= frame.shape[1] + 1e-6
+        assert 0 <= result.box.centre[0] <= frame.shape[1] + 1e-6
+
+
+def test_a_long_thin_box_is_tracked(tracker):
+    image, box = scene(START, size=(1280, 720)), (5, 5, 500, 10)
+    tracker.init(image, box)
+    assert overlap([tracker.update(image).box for _ in range(5)], box).min() > 0.5
+
+
+def test_bad_input_is_refused_and_changes_nothing(tracker):
+    with pytest.raises(NotStarted):
+        tracker.update(scene(START))
+    expected = follow(tracker.spawn(), PATH[:2])
+    tracker.init(scene(START), START)
+    for box, reason in [
+        ((0, 0, 0, 0), "too small"),
+        ((1, np.nan, 9, 9), "not finite"),
+        ((700, 0, 50, 50), "outside the 640x480"),
+        ((1, 2, 3), "four numbers"),
+        ("1234", "four numbers"),
+    ]:
+        with pytest.raises(InvalidBox, match=reason):
+            tracker.init(scene(START), box)
+    for image in (None, np.zeros((0, 0, 3), np.uint8), np.zeros((3, 48, 64), np.uint8), np.zeros((48, 64), bool)):
+        with pytest.raises(InvalidImage):
+            tracker.update(image)
+    assert [tracker.update(scene(PATH[1]))] == expected
+
+
+@pytest.mark.skipif(not SEQUENCES.is_dir(), reason="the evaluation footage is not beside the checkout")
+def test_real_footage(tracker):
+    videos = [labelled_video(SEQUENCES / name) for name in ("otb-Crossing", "otb-Bird2", "uav123-wakeboard7")]
+    tracks = [run_trackers({"det": tracker}, video.name, video.frames(), video.boxes)["det"] for video in videos]
+    assert accuracy(tracks)["auc"] > 70
