@@ -1,0 +1,5 @@
+import sys
+
+from divtrack_ros.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,57 @@
+"""divtrack eval"""
+
+from __future__ import annotations
+
+import json
+import math
+from argparse import Namespace
+from typing import Any
+
+from tqdm import tqdm
+
+from divtrack_ros.cli.common import print_table, tracker_settings
+from divtrack_ros.evaluation.metrics import Track, accuracy, honesty, milliseconds
+from divtrack_ros.evaluation.peers import make_tracker
+from divtrack_ros.evaluation.plots import write_plots
+from divtrack_ros.evaluation.run import run_trackers
+from divtrack_ros.evaluation.sequences import find_videos
+from divtrack_ros.evaluation.trials import recovery, trials_of
+
+
+def run(options: Namespace) -> None:
+    videos, settings = find_videos(options.folder), tracker_settings(options)
+    trackers = {name: make_tracker(name, settings, options.peers) for name in options.trackers or [settings["tracker"]]}
+    options.output.mkdir(parents=True, exist_ok=True)
+    results: dict[str, list[Track]] = {name: [] for name in trackers}
+    for video in tqdm(videos, unit="video", disable=None):
+        for name, track in run_trackers(trackers, video.name, video.frames(), video.boxes).items():
+            results[name].append(track)
+    trials: dict[str, list[Track]] = {}
+    for trial in tqdm(trials_of(videos), unit="trial", disable=None) if options.trials else ():
+        for name, track in run_trackers(trackers, trial.kind, trial.frames, trial.truth).items():
+            trials.setdefault(name, []).append(track)
+
+    tables: dict[str, dict[str, dict[str, float]]] = {
+        name: {track.name: accuracy([track]) | {"ms": milliseconds([track])} for track in tracks}
+        for name, tracks in results.items()
+    }
+    for name, tracks in trials.items():
+        kinds = {kind: [track for track in tracks if track.name == kind] for kind in sorted({t.name for t in tracks})}
+        tables[f"{name}, trials"] = {
+            kind: {"trials": len(group), "tracking_when_absent": honesty(group)["tracking_when_absent"]}
+            | recovery(group)
+            for kind, group in (kinds | {"all": tracks}).items()
+        }
+    tables["honesty"] = {name: honesty([*tracks, *trials.get(name, ())]) for name, tracks in results.items()}
+    tables["overall"] = {name: accuracy(tracks) | {"ms": milliseconds(tracks)} for name, tracks in results.items()}
+    for title, rows in tables.items():
+        print_table(title, rows)
+    (options.output / "scores.json").write_text(json.dumps(_without_nan(tables), indent=1))
+    write_plots(results, trials, options.output)
+    print(f"\nScores and plots are in {options.output}")
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    return None if math.isnan(value) else value

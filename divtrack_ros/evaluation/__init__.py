@@ -1,0 +1,1 @@
+"""Accuracy, honesty and speed, measured on labelled videos."""

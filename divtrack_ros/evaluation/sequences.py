@@ -1,0 +1,72 @@
+"""Labelled videos: a folder with a label file, and a video or images (the layouts of OTB, LaSOT and GOT-10k)."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from divtrack_ros.errors import InvalidData
+from divtrack_ros.evaluation.labels import read_boxes
+from divtrack_ros.images import Image
+from divtrack_ros.sources import natural_order, open_source
+
+_LABEL_FILES = ("groundtruth_rect.txt", "groundtruth.txt", "groundtruth_rect.csv", "groundtruth.csv")
+_ABSENCE_FILES = ("absence.label", "full_occlusion.txt", "out_of_view.txt")
+_VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".webm"}
+
+
+@dataclass(frozen=True)
+class LabelledVideo:
+    name: str
+    footage: Path
+    boxes: NDArray[np.float64]
+    """One a frame; NaN where the target is absent."""
+
+    def frames(self) -> Iterator[Image]:
+        count = 0
+        for count, frame in enumerate(open_source(self.footage).frames, 1):
+            if count <= len(self.boxes):
+                yield frame
+        if count != len(self.boxes):
+            raise InvalidData(
+                f"{self.name} has {count} frames but {len(self.boxes)} labels; a frame with no target needs NaN"
+            )
+
+
+def labelled_video(folder: Path) -> LabelledVideo | None:
+    files = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.name[0] != "."}
+    labels = next((files[name] for name in _LABEL_FILES if name in files), None)
+    if labels is None:
+        return None
+    boxes = read_boxes(labels)
+    for path in (files[name] for name in _ABSENCE_FILES if name in files):
+        flags = path.read_text().replace(",", " ").split()
+        if len(flags) != len(boxes):
+            raise InvalidData(f"{path} has {len(flags)} flags for {len(boxes)} boxes")
+        boxes[np.array(flags) == "1"] = np.nan
+    videos = [path for path in files.values() if path.suffix.lower() in _VIDEO_SUFFIXES]
+    if len(videos) > 1:
+        raise InvalidData(f"{folder} has several videos for one label file: {', '.join(path.name for path in videos)}")
+    return LabelledVideo(folder.name, videos[0] if videos else folder, boxes)
+
+
+def folders_under(root: Path) -> list[Path]:
+    if not root.is_dir():
+        raise InvalidData(f"{root} is not a folder")
+    found = (Path(name) for name, _, _ in os.walk(root.resolve(), followlinks=True))
+    return sorted(found, key=lambda folder: (folder.parent, natural_order(folder)))
+
+
+def find_videos(root: Path) -> list[LabelledVideo]:
+    videos = [video for folder in folders_under(root) if (video := labelled_video(folder))]
+    if not videos:
+        raise InvalidData(f"no folder at or under {root} has a {_LABEL_FILES[0]} or {_LABEL_FILES[1]}")
+    for video in videos:
+        if np.isnan(video.boxes[0]).any():
+            raise InvalidData(f"{video.name} has no box on its first frame")
+    return videos

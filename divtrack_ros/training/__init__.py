@@ -1,0 +1,1 @@
+"""Offline training: data sets, generated clips, objectives and the loop."""

@@ -1,0 +1,200 @@
+"""Finding data sets in their own published layouts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from xml.etree import ElementTree
+
+import cv2
+import numpy as np
+
+from divtrack_ros.errors import InvalidData
+from divtrack_ros.evaluation.sequences import LabelledVideo, folders_under, labelled_video
+from divtrack_ros.geometry import Box
+from divtrack_ros.images import Image
+from divtrack_ros.sources import image_files, open_source, read_frame, read_image
+
+_MIN_SIDE = 24  # pixels; smaller objects are made by losing resolution, which keeps their labels exact
+
+
+@dataclass(frozen=True)
+class Still:
+    """One object in one photograph: a mask file, polygons, or only a box."""
+
+    image: Path
+    category: str = ""
+    box: Box | None = None
+    """As fractions of the image's width and height."""
+    mask: Path | None = None
+    mask_colour: tuple[int, int, int] | None = None
+    polygons: tuple[tuple[float, ...], ...] = ()
+
+    @property
+    def has_outline(self) -> bool:
+        return self.mask is not None or bool(self.polygons)
+
+    def read_outline(self, width: int, height: int) -> Image:
+        if self.mask is None:
+            mask = np.zeros((height, width), np.uint8)
+            for polygon in self.polygons:
+                cv2.fillPoly(mask, [np.rint(np.reshape(polygon, (-1, 2)) - 0.5).astype(np.int32)], (255,))
+            return mask
+        if self.mask_colour is None:
+            return cv2.resize(read_image(self.mask, cv2.IMREAD_GRAYSCALE), (width, height))
+        return cv2.inRange(read_image(self.mask), np.array(self.mask_colour), np.array(self.mask_colour))
+
+
+@dataclass(frozen=True)
+class Video:
+    """One object through real footage."""
+
+    name: str
+    length: int
+    read: Callable[[int], tuple[Image, Box | None, Image | None]]
+    """A frame, the object's box if it is visible, and its mask if known."""
+    loose: bool = False
+    """Its boxes say where the object is, but not where it ends."""
+
+
+@dataclass
+class Catalogue:
+    stills: list[Still] = field(default_factory=list)
+    videos: list[Video] = field(default_factory=list)
+
+    @cached_property
+    def outlined(self) -> list[Still]:
+        return [still for still in self.stills if still.has_outline]
+
+    @cached_property
+    def boxed(self) -> list[Still]:
+        return [still for still in self.stills if not still.has_outline]
+
+    @cached_property
+    def by_category(self) -> dict[str, list[Still]]:
+        groups: dict[str, list[Still]] = {}
+        for still in self.stills:
+            groups.setdefault(still.category, []).append(still)
+        return groups
+
+
+def box_of_mask(mask: Image) -> Box | None:
+    box = Box(*map(float, cv2.boundingRect(cv2.compare(mask, 127, cv2.CMP_GT))))  # type: ignore[call-overload]
+    return box if min(box.width, box.height) >= 4 else None
+
+
+def _saliency(folder: Path) -> Iterator[Still]:
+    """DUTS (X-Image beside X-Mask) and ECSSD (images beside ground_truth_mask)."""
+    masks = folder.with_name("ground_truth_mask" if folder.name == "images" else folder.name.replace("-Image", "-Mask"))
+    if masks != folder and masks.is_dir():
+        for image in image_files(folder):
+            yield Still(image, mask=masks / f"{image.stem}.png")
+
+
+def _voc_colour(index: int) -> tuple[int, int, int]:
+    """The palette of VOC's instance masks, in BGR."""
+    blue, green, red = (sum((index >> (3 * bit + shift) & 1) << (7 - bit) for bit in range(3)) for shift in (2, 1, 0))
+    return blue, green, red
+
+
+def _voc(folder: Path) -> Iterator[Still]:
+    for path in sorted(folder.glob("Annotations/*.xml")):
+        root = ElementTree.parse(path).getroot()
+        width, height = (float(root.findtext(f"size/{side}", "")) for side in ("width", "height"))
+        image, mask = folder / "JPEGImages" / f"{path.stem}.jpg", folder / "SegmentationObject" / f"{path.stem}.png"
+        for index, entry in enumerate(root.findall("object"), 1):
+            if entry.findtext("difficult") == "1":
+                continue
+            for thing in (entry, *entry.findall("part")):
+                corners = (float(thing.findtext(f"bndbox/{name}", "")) for name in ("xmin", "ymin", "xmax", "ymax"))
+                left, top, right, bottom = corners
+                box, category = Box.from_corners(left - 1, top - 1, right, bottom), thing.findtext("name", "")
+                if box.size < _MIN_SIDE:
+                    continue
+                if thing is entry and mask.exists():
+                    yield Still(image, category, mask=mask, mask_colour=_voc_colour(index))
+                else:
+                    # People's heads are tracked often and labelled seldom.
+                    yield from [Still(image, category, box.rescaled(1 / width, 1 / height))] * (
+                        4 if category == "head" else 1
+                    )
+
+
+def _coco(folder: Path) -> Iterator[Still]:
+    for path in sorted(folder.glob("annotations/instances_*.json")):
+        split = path.stem.removeprefix("instances_")
+        images = folder / split if (folder / split).is_dir() else folder / "images" / split
+        content = json.loads(path.read_bytes())
+        files = {entry["id"]: images / entry["file_name"] for entry in content["images"]}
+        names = {entry["id"]: entry["name"] for entry in content["categories"]}
+        for entry in content["annotations"]:
+            image = files[entry["image_id"]]
+            if not entry.get("iscrowd") and Box(*entry["bbox"]).size >= _MIN_SIDE and image.exists():
+                yield Still(image, names[entry["category_id"]], polygons=tuple(map(tuple, entry["segmentation"])))
+
+
+def _yolo(folder: Path) -> Iterator[Still]:
+    for path in sorted(folder.glob("labels/**/*.txt")):
+        image = (folder / "images" / path.relative_to(folder / "labels")).with_suffix(".jpg")
+        for row in map(str.split, path.read_text("utf-8-sig").splitlines() if image.exists() else ()):
+            if len(row) == 5 and (box := Box.around(*map(float, row[1:]))).size >= _MIN_SIDE / 500:
+                yield Still(image, f"{folder.name}/{row[0]}", box)
+
+
+def _davis(folder: Path) -> Iterator[Video]:
+    for clip in sorted(folder.glob("JPEGImages/480p/*/")):
+        frames, masks = image_files(clip), folder / "Annotations" / "480p" / clip.name
+
+        def read(index: int, frames: list[Path] = frames, masks: Path = masks) -> tuple[Image, Box | None, Image]:
+            mask = read_image(masks / f"{frames[index].stem}.png", cv2.IMREAD_GRAYSCALE)
+            # Opening removes ropes and kite lines, which would inflate the box.
+            mask = cv2.morphologyEx(cv2.compare(mask, 0, cv2.CMP_GT), cv2.MORPH_OPEN, np.ones((4, 4), np.uint8))  # type: ignore[call-overload]
+            return read_image(frames[index]), box_of_mask(mask), mask
+
+        yield Video(clip.name, len(frames), read)
+
+
+def _labelled(video: LabelledVideo, loose: bool = False) -> Video:
+    def read(index: int) -> tuple[Image, Box | None, None]:
+        box = video.boxes[index]
+        return read_frame(video.footage, index), None if np.isnan(box).any() else Box(*box.tolist()), None
+
+    return Video(video.name, len(video.boxes), read, loose)
+
+
+def _drones(folder: Path) -> Iterator[Video]:
+    """The drone detection data set, whose labels are MATLAB objects."""
+    for path in sorted(folder.glob("*_LABELS.mat")):
+        try:
+            from mcos_decoder import load_groundtruth
+        except ImportError as error:
+            raise InvalidData(f"reading {path} needs `pip install mcos-decoder`") from error
+        footage = path.with_name(path.name.replace("_LABELS.mat", ".mp4"))
+        length = footage.exists() and open_source(footage).length
+        boxes = load_groundtruth(str(path)) if length else []
+        # Files with several objects in a frame decode to another length, and their rows cannot be trusted.
+        if length and 0 <= len(boxes) - length <= 1:
+            table = np.array([box or [np.nan] * 4 for box in boxes[:length]]) - (1, 1, 0, 0)
+            yield _labelled(LabelledVideo(footage.stem, footage, table), loose=True)
+
+
+def find_data(roots: list[Path]) -> Catalogue:
+    """Every data set at or below the given folders."""
+    catalogue = Catalogue()
+    for root in roots:
+        found = len(catalogue.stills) + len(catalogue.videos)
+        for folder in folders_under(root):
+            try:
+                for read_stills in (_saliency, _voc, _coco, _yolo):
+                    catalogue.stills += read_stills(folder)
+            except (ValueError, KeyError, ElementTree.ParseError) as error:
+                raise InvalidData(f"the labels in {folder} are malformed: {error!r}") from error
+            catalogue.videos += [*_davis(folder), *_drones(folder)]
+            if video := labelled_video(folder):
+                catalogue.videos.append(_labelled(video))
+        if found == len(catalogue.stills) + len(catalogue.videos):
+            raise InvalidData(f"no data set in a known layout under {root}; docs/training.md lists the layouts")
+    return catalogue

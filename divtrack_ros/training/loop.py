@@ -1,0 +1,126 @@
+"""The training loop.
+
+Work is done in rounds. A round makes fresh clips, runs the frozen backbone on them once, and takes several passes over
+the features. Its random numbers depend only on the seed and its number, so a run resumes exactly from any round.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, Dataset, default_collate
+
+from divtrack_ros.errors import InvalidSetting
+from divtrack_ros.networks.weights import read_tensors, write_tensors
+from divtrack_ros.training.objective import Example, Objective
+
+_WARM_UP_STEPS = 200
+_DECAY_SHARE = 0.4
+_AVERAGE_RATE = 0.004
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rounds: int
+    clips: int
+    """New clips in each round."""
+    passes: int = 3
+    batch: int = 8
+    seed: int = 0
+
+    @property
+    def steps_per_round(self) -> int:
+        return self.passes * -(-self.clips // self.batch)
+
+    def rate_factor(self, step: int) -> float:
+        """Warm up, hold, then fall to zero. Until the fall begins, a run can be lengthened without loss."""
+        remaining = 1 - step / (self.rounds * self.steps_per_round)
+        return min((step + 1) / _WARM_UP_STEPS, 1.0, remaining / _DECAY_SHARE)
+
+
+class _Round(Dataset[Example]):
+    def __init__(self, objective: Objective, schedule: Schedule, number: int) -> None:
+        self._objective, self._schedule, self._number = objective, schedule, number
+
+    def __len__(self) -> int:
+        return self._schedule.clips
+
+    def __getitem__(self, index: int) -> Example:
+        return self._objective.example(np.random.default_rng([self._schedule.seed, self._number, index]))
+
+
+class Trainer:
+    def __init__(self, objective: Objective, schedule: Schedule, device: torch.device, workers: int = 0) -> None:
+        self._objective, self._schedule, self._device, self._workers = objective, schedule, device, workers
+        self._network = objective.network.to(device).train()
+        self.average: nn.Module = copy.deepcopy(self._network).requires_grad_(False)
+        """A running mean of the weights: what is validated and shipped."""
+        self._optimiser = torch.optim.AdamW(objective.parameter_groups(), betas=(0.9, 0.99), fused=True)
+        self._peak_rates = [group["lr"] for group in self._optimiser.param_groups]
+        self.rounds_done = 0
+
+    def run_round(self) -> dict[str, float]:
+        """Returns each loss term's mean over the first pass, when the clips were still unseen."""
+        schedule = self._schedule
+        torch.manual_seed(schedule.seed * 1_000_003 + self.rounds_done)
+        examples = list(self._examples())
+        step, terms = self.rounds_done * schedule.steps_per_round, defaultdict(list)
+        for number in range(schedule.passes):
+            for indices in torch.randperm(len(examples)).split(schedule.batch):
+                losses = self._step(default_collate([examples[index] for index in indices]), step)
+                step += 1
+                for name, value in losses.items() if number == 0 else ():
+                    terms[name].append(value.detach())
+        self.rounds_done += 1
+        return {name: float(torch.stack(values).mean()) for name, values in terms.items()}
+
+    def _examples(self) -> Iterator[Example]:
+        clips = _Round(self._objective, self._schedule, self.rounds_done)
+        for example in DataLoader(clips, batch_size=None, num_workers=self._workers):
+            # A copy frees the worker's shared memory and its file descriptor.
+            yield {name: value.to(self._device, copy=self._workers > 0) for name, value in example.items()}
+
+    def _step(self, batch: Example, step: int) -> Example:
+        for group, peak in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
+            group["lr"] = peak * self._schedule.rate_factor(step)
+        losses = self._objective.losses(batch)
+        self._optimiser.zero_grad()
+        torch.autograd.backward(list(losses.values()))
+        nn.utils.clip_grad_norm_(self._network.parameters(), 3.0, error_if_nonfinite=True)
+        self._optimiser.step()
+        for mean, value in zip(self.average.state_dict().values(), self._network.state_dict().values(), strict=True):
+            if mean.is_floating_point():
+                mean.lerp_(value, max(_AVERAGE_RATE, 4 / (step + 4)))
+        return losses
+
+    def save(self, path: Path, options: dict[str, object]) -> None:
+        tensors = {f"network/{name}": value for name, value in self._network.state_dict().items()}
+        tensors |= {f"average/{name}": value for name, value in self.average.state_dict().items()}
+        for index, state in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser{index}/{name}": value for name, value in state.items()}
+        write_tensors(path, tensors, {"rounds_done": self.rounds_done, "recipe": asdict(self._schedule) | options})
+
+    def resume(self, path: Path, options: dict[str, object]) -> None:
+        tensors, details = read_tensors(path)
+        for name, value in (asdict(self._schedule) | options).items():
+            if name != "rounds" and details["recipe"].get(name) != value:
+                raise InvalidSetting(
+                    f"{path} was trained with {name} {details['recipe'].get(name)}, not {value}; "
+                    "repeat that, or choose another output folder"
+                )
+        groups: dict[str, Example] = defaultdict(dict)
+        for key, tensor in tensors.items():
+            group, name = key.split("/")
+            groups[group][name] = tensor
+        self._network.load_state_dict(groups.pop("network"))
+        self.average.load_state_dict(groups.pop("average"))
+        state = {int(group.removeprefix("optimiser")): values for group, values in groups.items()}
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})
+        self.rounds_done = details["rounds_done"]

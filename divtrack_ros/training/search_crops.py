@@ -1,0 +1,43 @@
+"""Training examples for a score map: whole search crops of both moments of a clip."""
+
+from __future__ import annotations
+
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from divtrack_ros.geometry import Window
+from divtrack_ros.networks.score_maps import box_tensor, stack_levels
+from divtrack_ros.runtime.engine import Runnable
+from divtrack_ros.training.clips import ClipMaker
+from divtrack_ros.training.datasets import Catalogue
+from divtrack_ros.training.degrade import Camera
+from divtrack_ros.training.objective import Example
+from divtrack_ros.training.shots import jitter, partly_hidden, shoot
+
+MOMENT = 2
+"""Frames to learn a filter on, and as many to test it on."""
+
+
+class SearchCrops:
+    def __init__(self, catalogue: Catalogue, backbone: Runnable, dtype: torch.dtype) -> None:
+        self._clips = ClipMaker(catalogue, side=384, crowd=2.2, video_share=0.25)
+        self._backbone, self._dtype = backbone, dtype
+
+    def example(self, random: Generator) -> Example:
+        clip, camera = self._clips.make(random, (MOMENT, MOMENT)), Camera.draw(random)
+        stacks, boxes = [], []
+        for frame in clip.frames:
+            if random.random() < 0.15:
+                frame = partly_hidden(frame, clip, random)
+            guess = jitter(frame.box, random, 0, 0.18)
+            window = Window.around(guess.moved_to(*(guess.centre + random.uniform(-1.1, 1.1, 2) * guess.size)))
+            stacks.append(stack_levels(self._backbone(torch.from_numpy(shoot(frame, window, camera, random))[None])))
+            boxes.append(window.to_crop(frame.box))
+        return {"stacked": torch.cat(stacks).to(self._dtype), "boxes": box_tensor(boxes, stacks[0].device)}
+
+
+def either_direction(batch: Example) -> tuple[Tensor, Tensor]:
+    """The features and boxes, half the time played backwards."""
+    stacked, boxes = batch["stacked"], batch["boxes"]
+    return (stacked.flip(1), boxes.flip(1)) if torch.rand(()) < 0.5 else (stacked, boxes)
