@@ -1,0 +1,90 @@
+"""For `divtrack bench`: the time from publishing an image to receiving its result, with the node in another process."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+
+from divtrack_ros.evaluation.speed import CASES, Case, megabytes, summary
+from divtrack_ros.msg import TrackedObject
+from divtrack_ros.ros.messages import to_image_message
+from divtrack_ros.ros.processes import node_process, private_environment, transport_environment
+from divtrack_ros.srv import InitTarget
+
+_PERIOD = 1 / 30
+_PATIENCE = 120
+
+
+class _Camera:
+    def __init__(self) -> None:
+        self.node = rclpy.create_node("latency")
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+        self.images = self.node.create_publisher(Image, "image", 1)
+        self._client = self.node.create_client(InitTarget, "init_target")
+        self._answered: Any = None
+        self.node.create_subscription(TrackedObject, "tracked_object", self._on_tracked, 10)
+
+    def _on_tracked(self, tracked: Any) -> None:
+        self._answered = tracked.header.stamp
+
+    def spin_until(self, condition: Callable[[], object], seconds: float = _PATIENCE) -> bool:
+        deadline = time.monotonic() + seconds
+        while not condition() and time.monotonic() < deadline:
+            self._executor.spin_once(timeout_sec=0.01)
+        return bool(condition())
+
+    def round_trip(self, message: Any, seconds: float) -> float | None:
+        stamp = message.header.stamp = self.node.get_clock().now().to_msg()
+        started = time.perf_counter()
+        self.images.publish(message)
+        answered = self.spin_until(lambda: self._answered == stamp, seconds)
+        return time.perf_counter() - started if answered else None
+
+    def measure(self, case: Case, count: int) -> dict[str, float]:
+        messages = [to_image_message(frame, Header()) for frame in case.frames(20)]
+        for _ in range(5):
+            self.round_trip(messages[0], 0.1)
+        call = self._client.call_async(InitTarget.Request(**case.box(0)._asdict()))
+        self.spin_until(call.done)
+        seconds = []
+        for index in range(-10, count):
+            if (elapsed := self.round_trip(messages[max(index, 0) % 20], 5)) is None:
+                raise TimeoutError("the tracker node did not answer")
+            seconds.append(elapsed)
+            time.sleep(max(_PERIOD - elapsed, 0))
+        return summary(np.array(seconds[10:]))
+
+
+def main() -> None:
+    # malloc reads its settings only when a process starts.
+    if missing := transport_environment():
+        os.execve(sys.executable, sys.orig_argv, os.environ | missing)
+    os.environ.update(private_environment())
+    settings, count = json.loads(sys.argv[1]), int(sys.argv[2])
+    rclpy.init(args=[])
+    camera, started = _Camera(), time.monotonic()
+    with node_process("tracker_node", settings | {"image_timeout": 10}, stderr=subprocess.DEVNULL) as process:
+        camera.spin_until(camera.images.get_subscription_count)
+        ready = {"seconds to ready": time.monotonic() - started}
+        rows = {
+            name: camera.measure(CASES[name], count) | ready | {"peak MB": megabytes(process.pid, "VmHWM")}
+            for name in ("640x480", "1280x720", "3840x2160")
+        }
+    rclpy.shutdown()
+    print(json.dumps(rows))
+
+
+if __name__ == "__main__":
+    main()

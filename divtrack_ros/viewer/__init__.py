@@ -1,0 +1,1 @@
+"""A browser page to pick targets and watch them. ros/viewer_node.py connects it to ROS."""

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+import rclpy
+from rig import Rig
+
+from divtrack_ros.ros.processes import private_environment, transport_environment
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ros():
+    """Also when pytest is run by hand, stay on this machine and off any robot's domain."""
+    os.environ.update(private_environment())
+    os.environ.update(transport_environment())
+    rclpy.init()
+    yield
+    rclpy.shutdown()
+
+
+@pytest.fixture
+def rig():
+    """With no node running yet."""
+    with Rig() as fresh:
+        yield fresh
+
+
+@pytest.fixture(scope="module")
+def module_rig():
+    with Rig() as shared:
+        yield shared.run_tracker()
+
+
+@pytest.fixture
+def running(module_rig):
+    """With a tracker node that the module's tests share."""
+    yield module_rig
+    assert module_rig.stop().success
+    assert module_rig.process.poll() is None
+    assert "Traceback" not in module_rig.log
