@@ -1,4 +1,4 @@
-# Every setting of tracker_node at its default. Copy it, and pass it as params_file:=FILE.
+# Every setting of tracker_node at its default. Pass a copy as params_file.
 /**:
   ros__parameters:
     # Which tracker runs. (one of det, jonf, jonf-online, jonf-offline)
@@ -20,7 +20,7 @@
     tracking_confidence: 0.7
 
     # Below this confidence the target is LOST. (a number from 0 to 1)
-    lost_confidence: 0.2
+    lost_confidence: 0.1
 
     # While LOST, search the whole image, at about twice the cost of a frame. (true or false)
     redetect: true

@@ -28,7 +28,8 @@ class Signs(NamedTuple):
 
     score: float
     presence: float
-    """The box estimator's logit that this is the first frame's object."""
+    first_presence: float
+    """The box estimator's logits that this is the target: by any trusted frame, and by the first."""
     colours: Colours
     rival: float
     """The other peak, as a share of this one."""
@@ -51,8 +52,8 @@ def _probability(logit: float) -> float:
 
 def identity(signs: Signs) -> float:
     """An online model scores highly whatever it has drifted to, so this rests on the first frame and on agreement."""
-    logit = 1.9 + 0.55 * max(signs.presence, 0) - 1.2 * min(max(signs.rival, 0), 1) - 2.5 * min(signs.disagreement, 0.4)
-    return _probability(logit)
+    logit = 1.9 + 0.55 * max(signs.first_presence, 0)
+    return _probability(logit - 1.2 * min(max(signs.rival, 0), 1) - 2.5 * min(signs.disagreement, 0.4))
 
 
 class Habits:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from divtrack_ros.geometry import CROP_SIDE, Box, Window
 from divtrack_ros.images import Image, Picture
@@ -54,7 +55,7 @@ def first_views(picture: Picture, box: Box) -> Iterator[tuple[Image, Box]]:
     centred = Window.around(box).to_crop(box)
     for x, y, degrees, zoom, blur, mirrored in _VIEWS:
         warp = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, degrees, zoom)
-        warp[:, 2] += [x - _MARGIN, y - _MARGIN]
+        warp[:, 2] += np.array([x, y]) - _MARGIN
         source = cv2.flip(wide, 1) if mirrored else wide
         view = cv2.warpAffine(source, warp, (CROP_SIDE, CROP_SIDE), borderMode=cv2.BORDER_REPLICATE)
         if blur:

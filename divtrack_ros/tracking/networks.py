@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 
@@ -19,13 +17,6 @@ from divtrack_ros.runtime.engine import Engine
 from divtrack_ros.tracking.appearance import AppearanceModel
 
 BACKBONE = "resnet18"
-
-
-class Measurement(NamedTuple):
-    """The box estimator's answer for one proposal, in crop pixels."""
-
-    box: Box
-    presence: float
 
 
 class _BoxPass(nn.Module):
@@ -62,9 +53,10 @@ class Networks:
         corners = torch.tensor([to_grid(box, box)], device=self.engine.device)
         return self._estimator.remember(*self._estimator.embed(sample_grid(features, self._region(box))), corners)
 
-    def measure(self, features: Features, proposal: Box, reference: Reference) -> Measurement:
+    def measure(self, features: Features, proposal: Box, reference: Reference) -> tuple[Box, float]:
+        """The target's box near the proposal, and the logit that it is there."""
         *corners, presence = self._box_pass(self._region(proposal), *features, *reference)[0].tolist()
-        return Measurement(from_grid(corners, proposal), presence)
+        return from_grid(corners, proposal), presence
 
     def _region(self, proposal: Box) -> Tensor:
         return torch.tensor([proposal.grown(CONTEXT).corners], dtype=torch.float32, device=self.engine.device)

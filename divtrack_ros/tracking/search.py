@@ -12,12 +12,14 @@ import torch
 from divtrack_ros.config import TrackerSettings
 from divtrack_ros.geometry import Box, Window
 from divtrack_ros.images import Picture
+from divtrack_ros.networks.backbones import Features
 from divtrack_ros.networks.score_maps import stack_levels
 from divtrack_ros.results import Response
 from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
 from divtrack_ros.tracking.first_frame import first_views
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.peaks import Peak, two_peaks
+from divtrack_ros.tracking.references import Measurement, References
 
 Point = tuple[float, float]
 _SCALES = {"corners": (1.0,), "scales": (1.0, 1 / 1.12, 1.12)}
@@ -49,6 +51,7 @@ class Sighting:
     look_alike: Point | None
     """Where something else that resembles the target is."""
     window: Window
+    features: Features
     response: Response
     sample: Any
 
@@ -79,8 +82,8 @@ class Searcher:
         for view, view_box in islice(first_views(picture, box), networks.appearance.first_views):
             features = networks.extract(view)
             if not boxes:
-                self._reference = networks.reference(features, view_box)
-                presence = networks.measure(features, view_box, self._reference).presence
+                self._references = References(networks, features, view_box)
+                presence = self._references.measure(features, view_box).presence
                 self._habits = Habits(colour_histogram(view, view_box), presence)
             stacks.append(stack_levels(features))
             boxes.append(view_box)
@@ -95,25 +98,24 @@ class Searcher:
         window = Window.around(places[index])
         shape = window.to_crop(places[index])
 
-        def measure(candidate: _Candidate) -> tuple[Box, float]:
-            proposal = shape.moved_to(candidate.peak.x, candidate.peak.y)
-            box, presence = self._networks.measure(extracted[index], proposal, self._reference)
-            sides = max(box.width, shape.width / 2), max(box.height, shape.height / 2)
-            return proposal if len(places) > 1 else Box.around(*box.centre, *sides), presence
+        def measure(candidate: _Candidate) -> Measurement:
+            return self._references.measure(extracted[index], shape.moved_to(candidate.peak.x, candidate.peak.y))
 
         candidates = (_Candidate.at(peak, window, expected) for peak in two_peaks(response.fused, shape))
         best, other = sorted(candidates, key=lambda candidate: -candidate.worth)
-        box, presence = measure(best)
+        measured = measure(best)
         # The online model may have drifted, so a peak that is unlike the first frame can be overruled.
-        if presence < _SECOND_LOOK_PRESENCE and other.peak.score > _SECOND_LOOK_SCORE:
-            other_box, other_presence = measure(other)
-            if _PRESENCE_WORTH * (min(other_presence, 6) - presence) > best.worth - other.worth:
-                best, other, box, presence = other, best, other_box, other_presence
+        if measured.presence < _SECOND_LOOK_PRESENCE and other.peak.score > _SECOND_LOOK_SCORE:
+            second = measure(other)
+            if _PRESENCE_WORTH * (min(second.presence, 6) - measured.presence) > best.worth - other.worth:
+                best, other, measured = other, best, second
+        box = shape.moved_to(best.peak.x, best.peak.y) if len(places) > 1 else measured.box
 
         peak_score, (row, column) = max(best.peak.score, 1e-3), best.peak.cell
         signs = Signs(
             score=best.score,
-            presence=presence,
+            presence=measured.presence,
+            first_presence=measured.first_presence,
             colours=colour_histogram(crops[index], box),
             rival=other.peak.score / peak_score,
             disagreement=float(response.parts[:, row, column].std()) / peak_score,
@@ -121,13 +123,16 @@ class Searcher:
         )
         look_alike = other.point if other.peak.score > _LOOK_ALIKE_SCORE else None
         visibility = self._habits.visibility(signs)
-        return Sighting(window.to_image(box), signs, visibility, look_alike, window, response, sample)
+        return Sighting(window.to_image(box), signs, visibility, look_alike, window, extracted[index], response, sample)
 
     def learn(self, seen: Sighting, box: Box, settings: TrackerSettings) -> None:
         self._appearance.learn(seen.sample, seen.window.to_crop(box), settings, distracted=seen.signs.rival > 0.5)
+        self._references.renew(seen.features, seen.window.to_crop(box), seen.signs.first_presence)
         self._habits.learn(seen.signs)
 
     def correct(self, picture: Picture, box: Box) -> None:
         window = Window.around(box)
-        _, sample, _ = self._appearance.score(stack_levels(self._networks.extract(picture.crop(window))))
+        features = self._networks.extract(picture.crop(window))
+        self._references.replace_later(features, window.to_crop(box))
+        _, sample, _ = self._appearance.score(stack_levels(features))
         self._appearance.correct(sample, window.to_crop(box))
