@@ -40,9 +40,10 @@ class Signs(NamedTuple):
 
 
 def colour_histogram(crop: Image, box: Box) -> Colours:
-    """Of the middle of the box, where the target most likely is."""
+    """Of the middle of the box, relative to the crop's brightness: lights go on, and cameras change their exposure."""
     patch = crop[box.grown(0.8).pixels()]
-    counts = cv2.calcHist([patch if patch.size else crop], [0, 1, 2], None, [8] * 3, [0, 256] * 3).ravel()
+    patch = cv2.convertScaleAbs(patch if patch.size else crop, alpha=110 / max(float(crop[::8, ::8].mean()), 5))
+    counts = cv2.calcHist([patch], [0, 1, 2], None, [8] * 3, [0, 256] * 3).ravel()
     return np.asarray(counts / counts.sum(), np.float32)
 
 
@@ -80,6 +81,6 @@ class Habits:
             + _SCORE * min(score / usual_score, 1.1)
             + _PRESENCE * min(max(presence, -6), 6)
             - _PRESENCE_FALL * min(max(usual_presence - presence, -1), 9)
-            - _COLOUR_FALL * max(usual_colour - colour, 0)
+            - _COLOUR_FALL * min(max(usual_colour - colour, 0), 0.4)
             - _JUMP * min(signs.jump, 1)
         )

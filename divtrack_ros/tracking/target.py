@@ -15,6 +15,7 @@ from divtrack_ros.tracking.search import Expectation, Searcher, Sighting
 
 _MIN_SIDE = 4.0
 _REPORTED_SHARE = 0.5  # the reported size lies this far from the damped one toward the estimate
+_LARGE_LAG = 0.15
 _LEARN_VISIBILITY = 0.7
 _AMBIGUOUS_RIVAL = 0.8
 _REFOUND_VISIBILITY = 0.95
@@ -27,6 +28,7 @@ class Target:
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._searcher = Searcher(networks, settings, picture, box)
         self._sweep = Sweep(picture, box)
+        self._size_lag = 0.0
         self._settle(picture, box, Expectation(box))
 
     def correct(self, picture: Picture, box: Box) -> None:
@@ -70,7 +72,10 @@ class Target:
 
     def _accept(self, seen: Sighting, picture: Picture, settings: TrackerSettings) -> None:
         # An undamped size feeds its own errors back, and a half-hidden target gives the worst ones.
-        damped = _bounded(_blend(self._expected.box, seen.box, settings.size_rate * seen.visibility**2), picture)
+        # But an error that keeps its sign is no noise: the target is coming or going.
+        self._size_lag += 0.3 * (math.log(seen.box.size / self._expected.box.size) - self._size_lag)
+        rate = settings.size_rate * seen.visibility**2 * min(1 + (self._size_lag / _LARGE_LAG) ** 2, 4)
+        damped = _bounded(_blend(self._expected.box, seen.box, min(rate, 1)), picture)
         box = _bounded(_blend(damped, seen.box, _REPORTED_SHARE), picture)
         self._settle(picture, box, Expectation(damped, seen.look_alike))
         if seen.visibility >= _LEARN_VISIBILITY and seen.signs.rival < _AMBIGUOUS_RIVAL:
