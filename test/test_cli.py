@@ -129,7 +129,9 @@ def test_an_interrupted_run_keeps_its_rows(tmp_path):
     for index in range(1, 3000):
         (tmp_path / f"{index}.jpg").symlink_to("0.jpg")
     output = tmp_path / "out.csv"
-    with subprocess.Popen([*COMMAND, "track", tmp_path, "--box", BOX, "--output", output]) as process:
+    command = [*COMMAND, "track", tmp_path, "--box", BOX, "--output", output]
+    # A shell's background jobs ignore SIGINT, and pass that on.
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         while process.poll() is None and not (output.exists() and output.stat().st_size > 500):
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)

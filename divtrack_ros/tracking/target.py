@@ -11,6 +11,7 @@ from divtrack_ros.results import Result, State
 from divtrack_ros.tracking.confidence import identity
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.redetection import Sweep
+from divtrack_ros.tracking.references import TRUSTED_PRESENCE
 from divtrack_ros.tracking.search import Expectation, Searcher, Sighting
 
 _MIN_SIDE = 4.0
@@ -19,6 +20,7 @@ _LARGE_LAG = 0.15
 _LEARN_VISIBILITY = 0.7
 _AMBIGUOUS_RIVAL = 0.8
 _REFOUND_VISIBILITY = 0.95
+_VOUCHED_VISIBILITY = 0.8  # enough when the first frame recognises it too
 _HINT_VISIBILITY = 0.3
 
 
@@ -64,7 +66,9 @@ class Target:
         """Somewhere in a whole image there is always something similar, so a far sighting must be very good."""
         place = self._sweep.next_place(picture, self._expected.box)
         seen = self._searcher.look(picture, place, self._expected._replace(lost=True))
-        if seen.visibility >= _REFOUND_VISIBILITY:
+        if seen.visibility >= (
+            _VOUCHED_VISIBILITY if seen.signs.first_presence >= TRUSTED_PRESENCE else _REFOUND_VISIBILITY
+        ):
             return seen
         if seen.visibility >= _HINT_VISIBILITY and math.dist(seen.box.centre, place.centre) > 0.5 * place.size:
             self._sweep.look_again(place.moved_to(*seen.box.centre))

@@ -123,4 +123,8 @@ class Trainer:
         self.average.load_state_dict(groups.pop("average"))
         state = {int(group.removeprefix("optimiser")): values for group, values in groups.items()}
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})
+        # The fused optimiser assumes that a moment has its parameter's memory layout, which the file does not keep.
+        for parameter, moments in self._optimiser.state.items():
+            for name in ("exp_avg", "exp_avg_sq"):
+                moments[name] = torch.empty_like(parameter).copy_(moments[name])
         self.rounds_done = details["rounds_done"]
