@@ -5,9 +5,9 @@ cd "$(dirname "$0")/.."
 
 if [ -n "${ROS_DISTRO:-}" ] && [ ! -e .venv/ros-wheels ]; then
   python3 -m venv --system-site-packages .venv
-  # The sourced ROS brings colcon, and its extensions must match it.
-  .venv/bin/pip install --quiet --constraint requirements-dev.txt --editable . \
-    got10k hypothesis mypy playwright pytest ruff six types-PyYAML types-tqdm
+  # The sourced ROS brings colcon, and has its own Python and NumPy, so only the linters are pinned.
+  .venv/bin/pip install --quiet --editable . got10k hypothesis playwright pytest six types-PyYAML types-tqdm \
+    $(grep -E '^(mypy|ruff)==' requirements-dev.txt)
 else
   python3 -m venv .venv
   .venv/bin/pip install --quiet -r requirements-dev.txt -r wheel_ros/requirements.txt --editable .

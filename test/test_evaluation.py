@@ -30,7 +30,7 @@ def track(truth, boxes, confidences=None, states=None):
         "  10  20,5 30 40\n# hidden\nNA NA NA NA\n11 21 31 41\n",
         '"10","20,5","30","40"\nNaN\n[11, 21, 31, 41]\n',
         "frame,Height,Width,Top,Left,note\n0,40,30,20.5,10,start\n1,,,,,gone\n2,41,31,21,11,\n",
-        "xmin,ymin,xmax,ymax\n10,20.5,40,60.5\nnan,nan,nan,nan\n11,21,42,62\n",
+        "xmin,ymin,xmax,ymax\npx,px,-,-\n10,20.5,40,60.5\nnan,nan,nan,nan\n11,21,42,62\n",
     ],
 )
 def test_labels_as_people_save_them_read_alike(tmp_path, text):
@@ -44,6 +44,7 @@ def test_labels_as_people_save_them_read_alike(tmp_path, text):
         (b"1,2,3,4\n1,2,3\n", "line 2.*3 fields"),
         (b"0,1,2,3,4\n", "line 1.*5 fields"),
         (b"1,2,x,4\n", "line 1.*not a number"),
+        (b"#DIV/0!,2,3,4\n1,2,3,4\n", "line 1.*not a number"),
         (b"title\n", "no boxes"),
         ("1,2,3,4".encode("utf-16"), "UTF-8"),
     ],

@@ -130,6 +130,31 @@ def test_an_interrupted_run_resumes_exactly_and_its_weights_track(data, tmp_path
     assert "was trained with seed 0" in capsys.readouterr().err
 
 
+def test_ablate_trains_and_scores_every_variant(data, tmp_path, capsys):
+    write_sequence(tmp_path / "clip", length=5)
+    arguments = [
+        "ablate",
+        tmp_path,
+        "--frames",
+        3,
+        "--data",
+        data,
+        "--rounds",
+        1,
+        "--clips",
+        2,
+        "--output",
+        tmp_path / "o",
+    ]
+    assert main([str(word) for word in arguments]) == 0
+    rows = capsys.readouterr().out.partition("\nvariant")[2].splitlines()[1:]
+    assert len(rows) == 11
+    assert float(rows[0].split()[1]) > 80
+    assert [
+        len(read_tensors(tmp_path / f"o/{kind}/jonf.safetensors")[0]["siamese.gamma"]) for kind in ("tied", "free")
+    ] == [1, 9]
+
+
 def test_the_number_of_heads_is_an_option(data, tmp_path):
     assert train(data, tmp_path, "--part", "det", "--rounds", 1, "--set", "heads=3") == 0
     assert train(data, tmp_path, "--part", "det", "--rounds", 2, "--set", "heads=4") == 1

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from divtrack_ros.errors import InvalidData
 from divtrack_ros.geometry import Box
 
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 _COLUMNS = {
     "left": ("left", "x", "x1", "xmin", "l"),
     "top": ("top", "y", "y1", "ymin", "t"),
@@ -94,12 +94,13 @@ def read_boxes(path: Path) -> NDArray[np.float64]:
         if not any(fields):
             continue
         words = sum(_number(field) is None for field in fields)
-        is_title = (
-            not boxes and words > 0 and (2 * words > sum(map(bool, fields)) or words > 1 and fields[0][:1].isalpha())
-        )
-        if is_title and len(named := _named_columns(fields)) >= 4:
-            columns = named
-        elif not line.lstrip().startswith("#") and (not is_title or columns):
+        numbers = sum(map(bool, fields)) - words
+        is_comment = line.lstrip().startswith("#") and numbers < 3
+        # Before the first box there may be a title, a header and a row of units.
+        wordy = not numbers if columns else words > numbers or words > 1 and fields[0][:1].isalpha()
+        if not boxes and wordy:
+            columns = named if len(named := _named_columns(fields)) >= 4 else columns
+        elif not is_comment:
             try:
                 boxes.append(_box(fields, columns))
             except ValueError as error:

@@ -39,6 +39,7 @@ class Jonf:
         self.network = load_trained(JonfNetwork, "jonf", settings.weights_folder)
         fold_batch_norms(self.network)
         self.network.to(engine.device).siamese.embedding.to(engine.dtype)
+        torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports for a second, which a target must not wait for
         self.dtype = engine.dtype
         self.branches = tuple(name for name in ("online", "offline") if settings.tracker in ("jonf", f"jonf-{name}"))
 

@@ -39,7 +39,7 @@ class Locator:
         self._image_topic: str = node.resolve_topic_name("image")
         self._lens: Lens | None = None
         self._depths: tuple[_Depth, ...] = ()  # replaced whole, because the tracking thread reads it
-        self._info = MatchedSubscription(node, "camera_info", (CameraInfo,), self._on_info)
+        self._info = MatchedSubscription(node, "camera_info", (CameraInfo,), self._on_info, latched=True)
         self._depth = MatchedSubscription(node, "depth", (ImageMessage,), self._on_depth)
 
     def close(self) -> None:

@@ -41,7 +41,7 @@ def run_node(make_node: Callable[[], Node]) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
     sys.setswitchinterval(0.001)  # a worker thread otherwise waits up to 5 ms for the interpreter after each operator
-    node = None
+    node = executor = None
     try:
         _start_ros()
         node = make_node()
@@ -54,6 +54,8 @@ def run_node(make_node: Callable[[], Node]) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 1
     finally:
+        if executor is not None:
+            executor.shutdown()
         if node is not None:
             node.destroy_node()
         rclpy.try_shutdown()

@@ -7,6 +7,7 @@ import time
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 from rclpy.lifecycle import Node as LifecycleNode
 from rclpy.lifecycle import TransitionCallbackReturn
 
@@ -53,6 +54,8 @@ class TrackerNode(LifecycleNode):
         values = asdict(self._settings.current)
         try:
             self._tracker = Tracker(**{name: values[name] for name in TrackerSettings.specs()})
+            # The first start compiles kernels, which should not delay the first real target.
+            self._tracker.spawn().init(np.zeros((64, 64), np.uint8), (16, 16, 32, 32))
         except Exception as error:  # rclpy would swallow it without a word
             self.get_logger().error(str(error) if isinstance(error, DivtrackError) else repr(error))
             return TransitionCallbackReturn.FAILURE

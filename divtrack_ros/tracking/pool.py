@@ -72,6 +72,8 @@ class _Entry:
 
 
 class TargetPool:
+    _ids = itertools.count(1)  # shared, so that an id means one target even across a deactivation
+
     def __init__(self, tracker: Tracker, settings: NodeSettings, listener: Listener) -> None:
         self.settings = settings
         self._tracker, self._listener = tracker, listener
@@ -85,8 +87,6 @@ class TargetPool:
         ]
         for thread in self._threads:
             thread.start()
-
-    _ids = itertools.count(1)  # shared, so that an id means one target even across a deactivation
 
     def add_frame(self, frame: Frame) -> None:
         with self._changed:

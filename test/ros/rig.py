@@ -81,6 +81,7 @@ class Rig(ExitStack):
     def _shut_down(self):
         self._closing = True
         self._thread.join()
+        self.executor.shutdown()
         self.node.destroy_node()
         if not self.quiet:
             print(self.log)

@@ -31,6 +31,7 @@ def test_the_demo_tracks_a_video_and_records_it(tmp_path, command):
     write_sequence(tmp_path / "my clip", length=90)
     finished = run(command, tmp_path)
     assert finished.returncode == 0, finished.stderr
+    assert "Traceback" not in finished.stdout + finished.stderr
     assert int(re.search(r"Frames: (\d+) TRACKING", finished.stdout)[1]) > 10
     assert cv2.VideoCapture(str(tmp_path / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 10
 

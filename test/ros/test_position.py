@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rig import LOST, on, to_message, to_stamp, wait_for
 from sensor_msgs.msg import CameraInfo, Image
 from staging import raw_fields, scene
@@ -26,6 +27,13 @@ def depth_message(encoding, stamp):
     message = to_message(raw_fields(rows, encoding, 848, 480, padding=4))
     message.header.stamp = to_stamp(stamp)
     return message
+
+
+def test_a_calibration_that_was_published_once_is_still_heard(rig):
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    rig.node.create_publisher(CameraInfo, "camera_info", latched).publish(INFO)
+    rig.run_tracker().start(picture := scene(BOX, size=SIZE), BOX)
+    assert wait_for(lambda: rig.step(picture).azimuth) == pytest.approx(-math.atan(0.5), abs=0.01)
 
 
 def test_bearing_position_and_pose_follow_the_inputs_that_there_are(running):
