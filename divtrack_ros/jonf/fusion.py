@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-ONLINE_WEIGHTS = (0.5, 0.6, 0.7, 0.8)
+ONLINE_WEIGHTS = (0.8, 0.85, 0.9, 0.95)
 """Beta 1, from a to b."""
 MARGIN_WEIGHT = 1.0
 BALANCE_WEIGHT = 0.5

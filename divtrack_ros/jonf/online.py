@@ -25,6 +25,9 @@ _CLOSED_FORM_SAMPLES = 3
 _FIRST_STEPS = 40
 _UPDATE_STEPS = 16  # the paper's two epochs of the memory
 _BATCH = 8
+# Real targets change more than training pairs do, and the raw probability would collapse while still on the target.
+_OFFLINE_TEMPERATURE = 1.5
+_OFFLINE_SHIFT = 1.0
 _ANCHORS = 2
 _RATE = 1e-3
 _ADAPTING_RATE = 1e-3
@@ -109,7 +112,8 @@ class JonfAppearance:
         if self._online is not None:
             maps.append(self._online.respond(stacked))
         if self._kernel is not None:
-            maps.append(self._siamese.logits(self._siamese.embed(stacked)[None], self._kernel)[0].sigmoid())
+            logits = self._siamese.logits(self._siamese.embed(stacked)[None], self._kernel)[0]
+            maps.append((logits / _OFFLINE_TEMPERATURE + _OFFLINE_SHIFT).sigmoid())
         fused, beta, scale = fuse(maps[0], maps[-1])
         weights = np.array([beta, 1 - beta] if len(maps) == 2 else [1], np.float32)
         parts = torch.stack(maps)[:, scale].cpu().numpy()
