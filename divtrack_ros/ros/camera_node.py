@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
@@ -24,6 +26,9 @@ from divtrack_ros.sources import Source, open_source
 class CameraSettings(Settings):
     source: str = setting("", "A file, a folder or /dev/videoN. Empty plays a generated scene.", live=False)
     wait_for_target: bool = setting(True, "Repeat a file's first frame until a target is being tracked.", live=False)
+    field_of_view: float = setting(
+        60.0, "Degrees across the image, assumed for camera_info; 0 publishes none.", (0, 170), live=False
+    )
     loop: bool = setting(False, "Start again at the end; otherwise the node exits.", live=False)
 
 
@@ -36,6 +41,7 @@ class CameraNode(Node):
         self._frame = next(self._source.frames)
         self._waiting = self._settings.wait_for_target and self._source.length is not None
         self._publisher = advertise(self, ImageMessage, "/camera/image_raw", 1)
+        self._info_publisher = advertise(self, CameraInfo, "/camera/camera_info", 1)
         self.create_subscription(TrackedObject, "tracked_object", self._on_tracked, 10)
         steady_timer(self, 1 / self._source.rate, self._publish)
         if self._waiting:
@@ -57,6 +63,11 @@ class CameraNode(Node):
                 self._source = self._open()
             self._frame = next(self._source.frames) if frame is None else frame
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id="camera_optical_frame")
+        if self._settings.field_of_view:
+            height, width = self._frame.shape[:2]
+            focal = width / 2 / math.tan(math.radians(self._settings.field_of_view) / 2)
+            matrix = [focal, 0.0, (width - 1) / 2, 0.0, focal, (height - 1) / 2, 0.0, 0.0, 1.0]
+            self._info_publisher.publish(CameraInfo(header=header, width=width, height=height, k=matrix))
         ordinary = self._frame.shape[2:] == (3,) and self._frame.itemsize == 1
         self._publisher.publish(to_image_message(self._frame if ordinary else Picture(self._frame).whole(), header))
 

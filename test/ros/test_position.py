@@ -12,6 +12,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from staging import raw_fields, scene
 
 from divtrack_ros.geometry import Box
+from divtrack_ros.scene import demo_box
 
 SIZE = (1280, 720)
 BOX = Box(880, 200, 120, 120)  # centred 300 px right of the axis and 100 px above it
@@ -34,6 +35,14 @@ def test_a_calibration_that_was_published_once_is_still_heard(rig):
     rig.node.create_publisher(CameraInfo, "camera_info", latched).publish(INFO)
     rig.run_tracker().start(picture := scene(BOX, size=SIZE), BOX)
     assert wait_for(lambda: rig.step(picture).azimuth) == pytest.approx(-math.atan(0.5), abs=0.01)
+
+
+def test_the_trial_camera_gives_a_bearing(rig):
+    rig.run_tracker({"image": "/camera/image_raw", "camera_info": "/camera/camera_info"})
+    rig.run("camera_node", {"field_of_view": 90})
+    wait_for(lambda: rig.init(demo_box(0)).success)
+    first = wait_for(lambda: [tracked for tracked in rig.tracked if tracked.bearing_valid])[0]
+    assert first.azimuth == pytest.approx(math.atan((320 - first.bbox.center.position.x) / 320))
 
 
 def test_bearing_position_and_pose_follow_the_inputs_that_there_are(running):
