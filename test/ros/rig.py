@@ -117,10 +117,23 @@ class Rig(ExitStack):
             time.sleep(0.5)  # for the spinning thread to let go of the topic
         self.camera = self.publisher(kind, topic, qos)
 
+    def _connect(self, kind, name):
+        """DDS can lose a call made before both ends have matched, so repeat one that is refused until it is answered."""
+        client, probes = self.node.create_client(kind, name), []
+        assert client.wait_for_service(PATIENCE), name
+        harmless = kind.Request(id=2**32 - 1) if kind is StopTarget else kind.Request()
+        if kind is ChangeState:
+            harmless.transition.label = "no such transition"
+
+        def probe():
+            probes.append(client.call_async(harmless))
+
+        wait_for(lambda: any(future.done() for future in probes), f"to reach {name}", probe)
+        return client
+
     def call(self, kind, name, **fields):
         if name not in self._clients:
-            self._clients[name] = self.node.create_client(kind, name)
-        assert self._clients[name].wait_for_service(PATIENCE), name
+            self._clients[name] = self._connect(kind, name)
         future = self._clients[name].call_async(kind.Request(**fields))
         wait_for(future.done, f"for {name} to answer")
         return future.result()
