@@ -98,11 +98,10 @@ class DemoNode(Node):
         if time.monotonic() > self._deadline:
             self.exit_code = 0 if self._states[State.TRACKING] else 1
 
-    def destroy_node(self) -> None:
+    def finish(self) -> None:
         self._video.close()
         counts = ", ".join(f"{self._states[state]} {state.name}" for state in reversed(State))
         print(f"Frames: {counts}. The video is {self._path.resolve()}" if self._states else "Nothing was tracked.")
-        super().destroy_node()
 
 
 def main() -> int:

@@ -81,10 +81,9 @@ class FollowerNode(Node):
             self._followed = 0
             self._publisher.publish(Twist())
 
-    def destroy_node(self) -> None:
+    def finish(self) -> None:
         self._publisher.publish(Twist())
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
-        super().destroy_node()
 
 
 def main() -> int:

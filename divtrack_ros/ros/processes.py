@@ -35,7 +35,11 @@ def transport_environment(environment: Mapping[str, str] = os.environ) -> dict[s
     confined = environment.get("ROS_LOCALHOST_ONLY") == "1"
     roomy = Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > _SHARED_MEMORY_NEEDED
     if roomy and not users_own and not confined:
-        wanted |= dict.fromkeys(_PROFILE_VARIABLES, str(_prefix() / "share" / PACKAGE / "config" / "fastdds.xml"))
+        # Kilted renamed the variable, and warns about the old name. The PyPI builds do not say which they are.
+        distro = environment.get("ROS_DISTRO")
+        old, new = _PROFILE_VARIABLES
+        names = (old, new) if not distro else (old,) if distro in ("humble", "iron", "jazzy") else (new,)
+        wanted |= dict.fromkeys(names, str(_prefix() / "share" / PACKAGE / "config" / "fastdds.xml"))
     return {name: value for name, value in wanted.items() if name not in environment}
 
 

@@ -33,7 +33,7 @@ def _start_ros() -> None:
 
 
 def run_node(make_node: Callable[[], Node]) -> int:
-    """Spin until a signal, or until the node sets its `exit_code`.
+    """Spin until a signal, or until the node sets its `exit_code`; then call its `finish`, if it has one.
 
     rclpy's own signal handler would shut ROS down first, and a node must still be able to say LOST or stop a robot.
     """
@@ -54,6 +54,8 @@ def run_node(make_node: Callable[[], Node]) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 1
     finally:
+        if node is not None and hasattr(node, "finish"):
+            node.finish()
         if executor is not None:
             executor.shutdown()
         if node is not None:

@@ -86,10 +86,9 @@ class TrackerNode(LifecycleNode):
 
     on_shutdown = on_error = on_cleanup
 
-    def destroy_node(self) -> None:
+    def finish(self) -> None:
         self.on_cleanup(None)
         self._outputs.flush()
-        super().destroy_node()
 
     def _active_pool(self) -> TargetPool:
         if self._pool is None:

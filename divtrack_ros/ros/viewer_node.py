@@ -54,9 +54,8 @@ class ViewerNode(Node):
         address = f"http://{settings.host}:{self._server.port}/" + ("#token=YOUR_TOKEN" if token else "")
         self.get_logger().info(f"open {address} and drag a box around the target")
 
-    def destroy_node(self) -> None:
+    def finish(self) -> None:
         self._server.close()
-        super().destroy_node()
 
     def _follow_demand(self) -> None:
         """Subscribe to images only while a page is open: the tracker draws nothing for nobody."""
