@@ -118,7 +118,7 @@ class Rig(ExitStack):
         self.camera = self.publisher(kind, topic, qos)
 
     def _connect(self, kind, name):
-        """DDS can lose a call made before both ends have matched, so repeat one that is refused until it is answered."""
+        """DDS can lose a call made before both ends have matched, so repeat a harmless one until it is answered."""
         client, probes = self.node.create_client(kind, name), []
         assert client.wait_for_service(PATIENCE), name
         harmless = kind.Request(id=2**32 - 1) if kind is StopTarget else kind.Request()
