@@ -94,7 +94,7 @@ def flood(targets, seconds):
 
         rig.node.create_subscription(TrackedObject, "tracked_object", on_result, 100)
         frame_time, _, _ = play(0.003 * targets, 3)
-        frame_time, ages, rate = play(frame_time / 4.2, seconds)
+        frame_time, ages, rate = play(frame_time / 4.5, seconds)
         rig.quiet = True
     median, worst = np.percentile(ages / frame_time, [50, 99])
     print(
