@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from divtrack_ros.config import NodeSettings
@@ -166,6 +167,12 @@ class TargetPool:
         entry.report = entry.report._replace(result=result, velocity=velocity)
         self._listener.target_reported(frame, entry.report, entry is next(iter(self._entries.values())))
 
+    def _report_if_fresh(self, entry: _Entry, frame: Frame, result: Result | None) -> None:
+        with self._changed:
+            if time.monotonic() - frame.received < self.settings.image_timeout:
+                entry.reported_at = time.monotonic()
+                self._report(entry, frame, result)
+
     def _report_lost(self, entries: list[_Entry]) -> None:
         if entries and (frame := self._cache.newest):
             for entry in entries:
@@ -207,19 +214,16 @@ class TargetPool:
                 if not entry.behind(frame):
                     continue
                 entry.busy, entry.tracker.settings = True, self.settings
-            result, damaged = None, False
             try:
-                result = entry.tracker.update(image())
+                entry.tracker.update(image(), partial(self._report_if_fresh, entry, frame))
             except Exception as error:
-                damaged = isinstance(error, InvalidImage)
                 self._listener.failed(error)
+                # A damaged image is dropped like any other; a run of them makes the target overdue.
+                if not isinstance(error, InvalidImage):
+                    self._report_if_fresh(entry, frame, None)
             with self._changed:
                 entry.busy, entry.owed_a_frame, entry.position = False, False, frame.number
                 self._changed.notify_all()
-                # A damaged image is dropped like any other; a run of them makes the target overdue.
-                if not damaged and time.monotonic() - frame.received < self.settings.image_timeout:
-                    entry.reported_at = time.monotonic()
-                    self._report(entry, frame, result)
         with self._changed:
             reports = [e.report for e in self._entries.values() if e.position == frame.number and not e.owed_a_frame]
             if decoded or not entries:

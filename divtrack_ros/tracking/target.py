@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from divtrack_ros.config import TrackerSettings
 from divtrack_ros.geometry import Box
@@ -38,7 +39,7 @@ class Target:
         self._sweep.remember(picture, box)
         self._settle(picture, box, Expectation(box))
 
-    def update(self, picture: Picture, settings: TrackerSettings) -> Result:
+    def update(self, picture: Picture, settings: TrackerSettings, on_result: Callable[[Result], None]) -> Result:
         self._follow_resolution(picture)
         seen = self._searcher.look(picture, self._expected.box, self._expected)
         if _confidence(seen) < settings.lost_confidence and settings.redetect:
@@ -47,10 +48,16 @@ class Target:
         if confidence < settings.lost_confidence:
             look_alike = seen.box.centre if self._expected.is_look_alike(seen.box.centre) else seen.look_alike
             self._expected = Expectation(self._expected.box, look_alike, lost=True)
-            return Result(self._box, confidence, State.LOST, seen.response)
-        self._accept(seen, picture, settings)
-        state = State.TRACKING if confidence >= settings.tracking_confidence else State.UNCERTAIN
-        return Result(self._box, confidence, state, seen.response)
+            state = State.LOST
+        else:
+            self._accept(seen, picture, settings)
+            state = State.TRACKING if confidence >= settings.tracking_confidence else State.UNCERTAIN
+        result = Result(self._box, confidence, state, seen.response)
+        on_result(result)
+        if state is not State.LOST and seen.visibility >= _LEARN_VISIBILITY and seen.signs.rival < _AMBIGUOUS_RIVAL:
+            self._searcher.learn(seen, self._box, settings)
+            self._sweep.remember(picture, self._box)
+        return result
 
     def _settle(self, picture: Picture, box: Box, expected: Expectation) -> None:
         self._box, self._expected, self._image_size = box, expected, (picture.width, picture.height)
@@ -82,9 +89,6 @@ class Target:
         damped = _bounded(_blend(self._expected.box, seen.box, min(rate, 1)), picture)
         box = _bounded(_blend(damped, seen.box, _REPORTED_SHARE), picture)
         self._settle(picture, box, Expectation(damped, seen.look_alike))
-        if seen.visibility >= _LEARN_VISIBILITY and seen.signs.rival < _AMBIGUOUS_RIVAL:
-            self._searcher.learn(seen, box, settings)
-            self._sweep.remember(picture, box)
 
 
 def _confidence(seen: Sighting) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 
@@ -47,9 +47,12 @@ class Tracker:
         return Result(visible, 1.0, State.TRACKING)
 
     @torch.inference_mode()
-    def update(self, image: Image) -> Result:
-        """Find the target in the next frame, which may have another resolution."""
-        return self._started().update(self._prepare(image), self.settings)
+    def update(self, image: Image, on_result: Callable[[Result], None] = lambda _: None) -> Result:
+        """Find the target in the next frame, which may have another resolution.
+
+        `on_result` gets the result before the tracker learns from the frame, which can take some milliseconds.
+        """
+        return self._started().update(self._prepare(image), self.settings, on_result)
 
     @torch.inference_mode()
     def correct(self, image: Image, box: Iterable[float]) -> Result:
