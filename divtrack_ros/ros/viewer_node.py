@@ -25,6 +25,7 @@ from divtrack_ros.viewer.server import TOKEN_VARIABLE, ViewerServer
 _TOPICS = {"camera": "image", "response": "debug/response"}
 _FORGET_SECONDS = 1.0
 _IDLE_SECONDS = 3.0
+_DISCOVERY_SECONDS = 7.0  # DDS announces itself every few seconds, so a tracker that has just started may be unknown
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class ViewerNode(Node):
 def _call(client: Any, request: Any) -> Future[dict[str, Any]]:
     reply: Future[dict[str, Any]] = Future()
     reply.set_running_or_notify_cancel()
-    if client.service_is_ready():
+    if client.wait_for_service(_DISCOVERY_SECONDS):
         client.call_async(request).add_done_callback(
             lambda call: reply.set_result({"success": call.result().success, "message": call.result().message})
         )

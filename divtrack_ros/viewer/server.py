@@ -133,13 +133,14 @@ class ViewerServer:
         try:
             body = await request.json()
             if request.match_info["action"] == "stop":
-                call = self._robot.stop(_whole(body["id"], 2**32))
+                call = await asyncio.to_thread(self._robot.stop, _whole(body["id"], 2**32))
             else:
                 left, top, width, height = map(float, body["box"])
                 seconds, nanoseconds = (_whole(part, 2**31) for part in body["stamp"])
                 label = str(body.get("label", "")).encode().decode().replace("\0", "")
                 box = [left, top, width, height]
-                call = self._robot.start(box, [seconds, nanoseconds], label, bool(body.get("keep_others")))
+                keep_others = bool(body.get("keep_others"))
+                call = await asyncio.to_thread(self._robot.start, box, [seconds, nanoseconds], label, keep_others)
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
             raise web.HTTPBadRequest(text=f"malformed request: {error!r}") from error
         try:

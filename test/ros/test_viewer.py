@@ -44,6 +44,7 @@ def page():
 
 
 def test_a_dragged_box_starts_on_the_frame_that_was_shown(running, port, page, tmp_path):
+    running.stop(warm_up := running.start())  # the tracker must be hearing the camera before the page shows it
     errors, addresses = [], []
     page.on("pageerror", lambda error: errors.append(error))
     page.on("request", lambda sent: addresses.append(sent.url))
@@ -65,9 +66,12 @@ def test_a_dragged_box_starts_on_the_frame_that_was_shown(running, port, page, t
     def shows(selector, text):
         wait_for(lambda: text in page.inner_text(selector), f"for {text!r}", lambda: running.send(scene(there)))
 
+    wait_for(lambda: "Drag a box" not in page.inner_text("#notice"), "for the reply")
+    assert page.inner_text("#notice") == f"started target {warm_up + 1}"
+    wait_for(lambda: running.tracked[-1].id > warm_up, nudge=lambda: running.send(scene(there)))
     shows("#targets", "TRACKING")
     assert on(running.tracked[-1], there)
-    assert page.inner_text("#notice") == "started target 1"
+    wait_for(lambda: page.locator("#targets tr").count() == 1)
     assert page.locator("#targets td").nth(1).inner_text() == label
     assert page.locator("img").count() == 0
     wait_for(lambda: re.search(r"latency \d", page.inner_text("#health")), nudge=lambda: running.send(scene(there)))
@@ -105,7 +109,7 @@ def test_a_browser_that_stops_reading_holds_nothing_up(running, port):
     with socket.create_connection(("127.0.0.1", port)) as stuck:
         stuck.sendall(b"GET /picture/camera HTTP/1.1\r\nHost: localhost\r\n\r\n" * 200)
         assert all(on(running.step(scene(START)), START) for _ in range(20))
-        assert json.loads(request(port, "GET", "/status")[1])["targets"]
+        wait_for(lambda: running.step(scene(START)) and json.loads(request(port, "GET", "/status")[1])["targets"])
 
 
 def test_another_address_needs_a_token(rig):

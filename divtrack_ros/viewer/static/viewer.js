@@ -15,7 +15,7 @@ async function request(path, body) {
   const token = location.hash.match(/token=(.*)/)?.[1];
   const headers = token ? { Authorization: `Bearer ${decodeURIComponent(token)}` } : {};
   const post = { method: "POST", body: JSON.stringify(body), headers: { ...headers, "Content-Type": "application/json" } };
-  const response = await fetch(path, { signal: AbortSignal.timeout(6000), ...(body ? post : { headers }) });
+  const response = await fetch(path, { signal: AbortSignal.timeout(body ? 15000 : 3000), ...(body ? post : { headers }) });
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
