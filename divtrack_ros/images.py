@@ -95,3 +95,8 @@ class Picture:
         if image.shape[2:] == (3,):
             return image
         return cv2.cvtColor(image, cv2.COLOR_BGRA2BGR if image.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR)
+
+
+def as_bgr(image: Image) -> Image:
+    """8-bit BGR. An image that already is that passes untouched, however dark."""
+    return image if image.shape[2:] == (3,) and image.itemsize == 1 else Picture(image).whole()

@@ -5,8 +5,9 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 . "$root/.venv/bin/activate"
 . "$root/install/setup.bash"
 
-export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_DOMAIN_ID=$((60 + $$ % 40))
-[ "${ROS_DISTRO:-}" != humble ] || export ROS_LOCALHOST_ONLY=1
+private=$(python -c 'from divtrack_ros.ros.processes import private_environment
+for name, value in private_environment().items(): print(f"{name}={value}")')
+export ${private:?}
 
 # DDS still listens on every address, so root gets a network of its own. A browser outside could not reach that.
 if [ -z "${VIEWER:-}" ] && command -v ip >/dev/null && unshare -n -m true 2>/dev/null; then

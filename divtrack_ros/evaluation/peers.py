@@ -11,7 +11,7 @@ import cv2
 from divtrack_ros.config import TRACKERS, unknown_name
 from divtrack_ros.errors import InvalidSetting, MissingWeights
 from divtrack_ros.geometry import Box
-from divtrack_ros.images import Image, Picture
+from divtrack_ros.images import Image, as_bgr
 from divtrack_ros.results import Result, State
 from divtrack_ros.tracking.tracker import Tracker
 
@@ -45,21 +45,17 @@ class Peer:
 
     def init(self, image: Image, box: Iterable[float]) -> Result:
         self._tracker, self._box = self._create(self._options), Box(*box)
-        self._tracker.init(_bgr(image), [round(value) for value in self._box])
+        self._tracker.init(as_bgr(image), [round(value) for value in self._box])
         return Result(self._box, 1.0, State.TRACKING)
 
     def update(self, image: Image) -> Result:
         try:
-            found, box = self._tracker.update(_bgr(image))
+            found, box = self._tracker.update(as_bgr(image))
         except cv2.error:  # they throw once their box has left the image
             found = False
         if found:
             self._box = Box(*map(float, box))
         return Result(self._box, float(found), State.TRACKING if found else State.LOST)
-
-
-def _bgr(image: Image) -> Image:
-    return image if image.shape[2:] == (3,) and image.itemsize == 1 else Picture(image).whole()
 
 
 def make_tracker(name: str, settings: dict[str, Any], peers_folder: Path | None = None) -> AnyTracker:

@@ -12,7 +12,7 @@ from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
 from divtrack_ros.config import Settings, setting
-from divtrack_ros.images import Picture
+from divtrack_ros.images import as_bgr
 from divtrack_ros.msg import TrackedObject
 from divtrack_ros.ros.messages import to_image_message
 from divtrack_ros.ros.parameters import Parameters
@@ -68,8 +68,7 @@ class CameraNode(Node):
             focal = width / 2 / math.tan(math.radians(self._settings.field_of_view) / 2)
             matrix = [focal, 0.0, (width - 1) / 2, 0.0, focal, (height - 1) / 2, 0.0, 0.0, 1.0]
             self._info_publisher.publish(CameraInfo(header=header, width=width, height=height, k=matrix))
-        ordinary = self._frame.shape[2:] == (3,) and self._frame.itemsize == 1
-        self._publisher.publish(to_image_message(self._frame if ordinary else Picture(self._frame).whole(), header))
+        self._publisher.publish(to_image_message(as_bgr(self._frame), header))
 
 
 def main() -> int:

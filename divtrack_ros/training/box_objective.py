@@ -18,7 +18,7 @@ from divtrack_ros.runtime.engine import Runnable
 from divtrack_ros.training.clips import ClipMaker, Frame
 from divtrack_ros.training.datasets import Catalogue
 from divtrack_ros.training.degrade import Camera
-from divtrack_ros.training.objective import Example
+from divtrack_ros.training.objective import Example, decayed_groups
 from divtrack_ros.training.shots import jitter, partly_hidden, shoot, without_target
 
 # Frames 0 and 1 are one moment, 2 and 3 the other; frame 4 is frame 3 with the target gone.
@@ -42,11 +42,7 @@ class BoxObjective:
         self._clips = ClipMaker(tight, side=256, crowd=1.3, video_share=0.18)
 
     def parameter_groups(self) -> list[dict[str, object]]:
-        parameters = list(self.network.parameters())
-        return [
-            {"params": [p for p in parameters if p.dim() > 1], "lr": 3e-3, "weight_decay": 0.04},
-            {"params": [p for p in parameters if p.dim() <= 1], "lr": 3e-3, "weight_decay": 0.0},
-        ]
+        return decayed_groups(self.network, lambda p: p.dim() > 1, rate=3e-3, decay=0.04, other_rate=3e-3)
 
     def example(self, random: Generator) -> Example:
         clip, camera = self._clips.make(random, (2, 2), strangers=0.4), Camera.draw(random)

@@ -12,7 +12,7 @@ from divtrack_ros.jonf.ridge import online_loss, online_response, ridge_filter
 from divtrack_ros.networks.score_maps import gaussian_labels
 from divtrack_ros.runtime.engine import Runnable
 from divtrack_ros.training.datasets import Catalogue
-from divtrack_ros.training.objective import Example
+from divtrack_ros.training.objective import Example, decayed_groups
 from divtrack_ros.training.search_crops import MOMENT, SearchCrops, either_direction
 
 
@@ -22,11 +22,7 @@ class JonfObjective:
         self._crops = SearchCrops(catalogue, backbone, dtype)
 
     def parameter_groups(self) -> list[dict[str, object]]:
-        parameters = list(self.network.parameters())
-        return [
-            {"params": [p for p in parameters if p.numel() > 100], "lr": 2e-3, "weight_decay": 0.02},
-            {"params": [p for p in parameters if p.numel() <= 100], "lr": 3e-3, "weight_decay": 0.0},
-        ]
+        return decayed_groups(self.network, lambda p: p.numel() > 100, rate=2e-3, decay=0.02, other_rate=3e-3)
 
     def example(self, random: Generator) -> Example:
         return self._crops.example(random)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Protocol
 
 from numpy.random import Generator
@@ -22,3 +23,14 @@ class Objective(Protocol):
 
     def losses(self, batch: Example) -> dict[str, Tensor]:
         """Weighted terms, to be summed."""
+
+
+def decayed_groups(
+    network: nn.Module, decays: Callable[[Tensor], bool], rate: float, decay: float, other_rate: float
+) -> list[dict[str, object]]:
+    """The parameters that take weight decay, and the others."""
+    parameters = list(network.parameters())
+    return [
+        {"params": [p for p in parameters if decays(p)], "lr": rate, "weight_decay": decay},
+        {"params": [p for p in parameters if not decays(p)], "lr": other_rate, "weight_decay": 0.0},
+    ]
