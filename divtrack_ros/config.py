@@ -14,7 +14,15 @@ from divtrack_ros.errors import InvalidSetting
 
 Value = TypeVar("Value", bool, int, float, str)
 AnySettings = TypeVar("AnySettings", bound="Settings")
-TRACKERS = ("det", "jonf", "jonf-online", "jonf-offline")
+TRACKERS = {
+    "det": "resnet18",
+    "det-lite": "mobilenetv4",
+    "det-50": "resnet50",
+    "jonf": "resnet18",
+    "jonf-online": "resnet18",
+    "jonf-offline": "resnet18",
+}
+"""Each tracker's backbone."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +93,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class TrackerSettings(Settings):
-    tracker: str = setting("det", "Which tracker runs.", choices=TRACKERS, live=False)
+    tracker: str = setting("det", "Which tracker runs.", choices=tuple(TRACKERS), live=False)
     device: str = setting("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU if there is one.", live=False)
     threads: int = setting(
         1, "CPU threads. More are faster on an idle machine and slower on a busy one.", (1, 64), live=False

@@ -70,6 +70,10 @@ class Box(NamedTuple):
         return slice(int(top), math.ceil(bottom)), slice(int(left), math.ceil(right))
 
 
+CENTRED = Box.around(CROP_SIDE / 2, CROP_SIDE / 2, TARGET_SIZE, TARGET_SIZE)
+"""A square target in the middle of its crop."""
+
+
 class Window(NamedTuple):
     """The part of an image that a crop shows."""
 

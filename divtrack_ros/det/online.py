@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from itertools import islice
+import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from divtrack_ros.config import TrackerSettings
 from divtrack_ros.det.memory import SampleWeights
 from divtrack_ros.det.network import DetNetwork
-from divtrack_ros.det.optimiser import Labels
+from divtrack_ros.det.optimiser import FilterOptimiser, Labels
 from divtrack_ros.geometry import Box
-from divtrack_ros.networks.correlation import correlate
-from divtrack_ros.networks.score_maps import box_tensor
+from divtrack_ros.networks.correlation import TAPS, correlate
+from divtrack_ros.networks.score_maps import MAP_SIDE, box_tensor
 from divtrack_ros.networks.weights import load_trained
 from divtrack_ros.results import Response
 from divtrack_ros.runtime.engine import Engine
@@ -24,22 +25,60 @@ _FIRST_ITERATIONS = 10
 _CORRECTION_ITERATIONS = 4
 _SAMPLE_INTERVAL = 2
 _RESCORE_INTERVAL = 50
+_LENGTH_STEP = 12
+
+
+class _ScorePass(nn.Module):
+    """One crop's refined features, each head's scores, and all that the CPU reads of them as one vector."""
+
+    def __init__(self, network: DetNetwork) -> None:
+        super().__init__()
+        self.refinement, self.fusion = network.refinement, network.fusion
+
+    def forward(self, stacked: Tensor, filters: Tensor) -> tuple[Tensor, ...]:
+        features = self.refinement(stacked)[None]
+        scores = correlate(features, filters)
+        fused, weights = self.fusion(scores)
+        return features, scores, torch.cat([weights.flatten(), fused.flatten(), scores.flatten()])
+
+
+class _LabelPass(nn.Module):
+    """A sample's labels, and for each head whether it holds a hard negative: a strong score on the background."""
+
+    def __init__(self, optimiser: FilterOptimiser) -> None:
+        super().__init__()
+        self.optimiser = optimiser
+
+    def forward(self, box: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
+        labels = self.optimiser.labels(box[None, :, :2])
+        rival = (scores * (labels.mask < 0.2)).amax((0, 2, 3, 4))
+        return (rival > 0.5 * scores.amax((0, 2, 3, 4)), *labels)
+
+
+class _DescentPass(nn.Module):
+    def __init__(self, optimiser: FilterOptimiser) -> None:
+        super().__init__()
+        self.optimiser = optimiser
+
+    def forward(self, filters: Tensor, weights: Tensor, box: Tensor, *memory: Tensor) -> tuple[Tensor, ...]:
+        features, scores, *labels = memory
+        return next(self.optimiser.descend(filters, features, Labels(*labels), weights, scores, box[:, 2:]))
 
 
 class Det:
-    """The trained network, shared by all targets."""
+    """The trained network, shared by all targets. `samples` yields the stacked levels of calibration crops."""
 
     first_views = 12
 
-    def __init__(self, settings: TrackerSettings, engine: Engine) -> None:
-        self.network = load_trained(DetNetwork, settings.tracker, settings.weights_folder).to(engine.device)
-        self.network.refinement.to(dtype=engine.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._dtype = engine.dtype
-        self.names = tuple(f"head {number + 1}" for number in range(self.network.refinement.heads))
-
-    def refine(self, stacked: Tensor) -> Tensor:
-        features: Tensor = self.network.refinement(stacked.to(self._dtype))
-        return features[None]
+    def __init__(self, settings: TrackerSettings, engine: Engine, samples: Callable[[], Iterator[Tensor]]) -> None:
+        self.network = network = load_trained(DetNetwork, settings.tracker, settings.weights_folder).to(engine.device)
+        heads, width, _ = network.initialiser.mapping.shape
+        self.names = tuple(f"head {number + 1}" for number in range(heads))
+        self.dtype, example = engine.dtype, next(samples())
+        self.no_filters = blank = example.new_zeros(1, heads, TAPS, width)
+        self.score = engine.compile(_ScorePass(network), (example, blank), ((stack, blank) for stack in samples()))
+        self.label = engine.compile(_LabelPass(network.optimiser), (torch.zeros(1, 4), self.score(example, blank)[1]))
+        self.descend = engine.capture(_DescentPass(network.optimiser))
 
     def start(self, stacked: Tensor, boxes: list[Box], settings: TrackerSettings) -> DetAppearance:
         return DetAppearance(self, stacked, boxes, settings.memory_size)
@@ -54,27 +93,29 @@ class DetAppearance:
     """What the heads have learned about one target."""
 
     def __init__(self, model: Det, stacked: Tensor, boxes: list[Box], capacity: int) -> None:
-        self._model, self._optimiser = model, model.network.optimiser
-        features = model.refine(stacked)
+        self._model = model
+        features = torch.cat([model.score(view, model.no_filters)[0] for view in stacked.split(1)], 2).to(model.dtype)
         places = box_tensor(boxes, stacked.device)[None]
         self._filters: Tensor = model.network.initialiser(features, places)
-        first = (features, correlate(features, self._filters), *self._optimiser.labels(places[..., :2]))
+        first = (features, correlate(features, self._filters), *model.network.optimiser.labels(places[..., :2]))
         # Features, their scores under the current filters, and their labels; the sample axis is 2.
         self._memory = [part.new_zeros(*part.shape[:2], capacity, *part.shape[3:]) for part in first]
         self._store(slice(len(boxes)), first)
         self._weights = SampleWeights(len(model.names), capacity, len(boxes))
         self._frames = self._updates = 0
-        self._sides = places[:, 0, 2:]
+        self._box = places[:, 0]
         self._optimise(_FIRST_ITERATIONS)
 
     def score(self, stacked: Tensor) -> tuple[Response, Sample, int]:
-        features = self._model.refine(stacked)
-        scores = correlate(features, self._filters)
-        fused, weights = (part[0].cpu().numpy() for part in self._model.network.fusion(scores))
-        scale = int(fused.max((1, 2)).argmax())
-        sample = Sample(features[:, :, scale, None], scores[:, :, scale, None])
-        response = Response(fused[scale], scores[0, :, scale].cpu().numpy(), weights[:, scale], self._model.names)
-        return response, sample, scale
+        scored = [self._score(crop) for crop in stacked.split(1)]
+        scale = max(range(len(scored)), key=lambda index: scored[index][0].fused.max())
+        return (*scored[scale], scale)
+
+    def _score(self, stacked: Tensor) -> tuple[Response, Sample]:
+        features, scores, packed = self._model.score(stacked, self._filters)
+        values, names = packed.cpu().numpy(), self._model.names
+        maps = values[len(names) :].reshape(-1, MAP_SIDE, MAP_SIDE)
+        return Response(maps[0], maps[1:], values[: len(names)], names), Sample(features, scores)
 
     def learn(self, sample: Sample, box: Box, settings: TrackerSettings, distracted: bool) -> None:
         """Learn from the latest scored crop. Steps are single and frequent, so that no frame is slow."""
@@ -92,12 +133,9 @@ class DetAppearance:
         self._optimise(_CORRECTION_ITERATIONS)
 
     def _remember(self, sample: Sample, box: Box, rate: float) -> None:
-        centre, self._sides = box_tensor([box], sample.scores.device).split(2, 1)
-        labels = self._optimiser.labels(centre[None])
-        # Each head gives a hard negative of its own, a strong score on the background, twice the weight.
-        rival = (sample.scores * (labels.mask < 0.2)).amax((0, 2, 3, 4))
-        hard = (rival > 0.5 * sample.scores.amax((0, 2, 3, 4))).cpu().numpy()
-        slot = self._weights.add(np.where(hard, 2 * rate, rate).astype(np.float32))
+        self._box = box_tensor([box], sample.scores.device)
+        hard, *labels = self._model.label(self._box, sample.scores)
+        slot = self._weights.add(np.where(hard.cpu().numpy(), 2 * rate, rate).astype(np.float32))
         self._store(slice(slot, slot + 1), (*sample, *labels))
 
     def _store(self, slots: slice, parts: tuple[Tensor, ...]) -> None:
@@ -105,12 +143,13 @@ class DetAppearance:
             stored[:, :, slots] = part
 
     def _optimise(self, iterations: int) -> None:
-        count = self._weights.count
+        # An empty slot weighs nothing, and a GPU captures a graph for each length.
+        count = _LENGTH_STEP * math.ceil(self._weights.count / _LENGTH_STEP)
         features, scores, *labels = (stored[:, :, :count] for stored in self._memory)
         self._updates += 1
         if self._updates % _RESCORE_INTERVAL == 0:  # carried scores gather rounding errors
             scores.copy_(correlate(features, self._filters))
-        weights = torch.from_numpy(self._weights.values[None, :, :count]).to(scores.device)
-        steps = self._optimiser.descend(self._filters, features, Labels(*labels), weights, scores, self._sides)
-        self._filters, new_scores = next(islice(steps, iterations - 1, None))
-        scores.copy_(new_scores)
+        weights = torch.from_numpy(self._weights.values[None, :, :count])
+        for _ in range(iterations):
+            self._filters, stepped = self._model.descend(self._filters, weights, self._box, features, scores, *labels)
+            scores.copy_(stepped)

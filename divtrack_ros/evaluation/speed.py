@@ -30,7 +30,7 @@ _STAGES = {
     "crop": ("images.py", "crop"),
     "backbone": ("networks.py", "extract"),
     "score": ("online.py", "score"),
-    "box": ("networks.py", "measure"),
+    "box": ("references.py", "measure"),
     "learn": ("online.py", "learn"),
 }
 

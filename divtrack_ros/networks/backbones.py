@@ -1,13 +1,17 @@
-"""Frozen ImageNet backbones, cut after their stride-16 stage. Parameter names are timm's."""
+"""Frozen ImageNet backbones, cut after their stride-16 stage."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from divtrack_ros.networks.mobilenet import MobileNet
+from divtrack_ros.networks.resnet import BasicBlock, Bottleneck, ResNet
 from divtrack_ros.networks.weights import read_backbone
 
 _MID_GREY = 114
@@ -21,48 +25,39 @@ class BackboneSource:
     repository: str
     revision: str
     channels: tuple[int, int, int]
+    build: Callable[[], ResNet | MobileNet]
+
+
+def _resnet(
+    name: str, revision: str, block: type[nn.Module], depths: tuple[int, ...], channels: tuple[int, int, int]
+) -> BackboneSource:
+    return BackboneSource(f"timm/{name}.tv_in1k", revision, channels, partial(ResNet, block, depths, channels))
 
 
 BACKBONES = {
-    "resnet18": BackboneSource("timm/resnet18.tv_in1k", "bbd144b3e5565108aad885f145491d11bc6ce807", (64, 128, 256)),
+    "resnet18": _resnet("resnet18", "bbd144b3e5565108aad885f145491d11bc6ce807", BasicBlock, (2, 2, 2), (64, 128, 256)),
+    "resnet50": _resnet(
+        "resnet50", "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa", Bottleneck, (3, 4, 6), (256, 512, 1024)
+    ),
+    "mobilenetv4": BackboneSource(
+        "timm/mobilenetv4_conv_small.e2400_r224_in1k",
+        "331fb803779522b685cf942e15f914fb6741c1eb",
+        (32, 64, 384),
+        MobileNet,
+    ),
 }
 
 
-class BasicBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+class Backbone(nn.Module):
+    """Takes (batch, rows, columns, 4) BGRA bytes. Alpha is ignored: 8-bit kernels need channels in fours."""
+
+    def __init__(self, trunk: nn.Module) -> None:
         super().__init__()
-        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-        self.bn1 = nn.BatchNorm2d(outputs)
-        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
-        self.bn2 = nn.BatchNorm2d(outputs)
-        self.downsample = nn.Sequential()
-        if stride > 1:
-            self.downsample = nn.Sequential(nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.relu(self.bn2(self.conv2(torch.relu(self.bn1(self.conv1(x))))) + self.downsample(x))
-
-
-class ResNet(nn.Module):
-    """Takes (batch, rows, columns, 3) BGR bytes."""
-
-    def __init__(self, channels: tuple[int, int, int]) -> None:
-        super().__init__()
-        self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
-        self.bn1 = nn.BatchNorm2d(64)
-        self.layer1, self.layer2, self.layer3 = (
-            nn.Sequential(BasicBlock(inputs, outputs, stride), BasicBlock(outputs, outputs, 1))
-            for inputs, outputs, stride in zip((64, *channels), channels, (1, 2, 2), strict=False)
-        )
+        self.trunk = trunk
 
     def forward(self, crops: Tensor) -> Features:
-        x = (crops.to(self.conv1.weight.dtype) - _MID_GREY).permute(0, 3, 1, 2)
-        x = nn.functional.max_pool2d(torch.relu(self.bn1(self.conv1(x))), 3, 2, 1)
-        maps = []
-        for layer in (self.layer1, self.layer2, self.layer3):
-            x = layer(x)
-            maps.append(x.permute(0, 2, 3, 1))
-        return tuple(maps)
+        x = (crops.to(next(self.parameters()).dtype) - _MID_GREY).permute(0, 3, 1, 2)
+        return tuple(level.permute(0, 2, 3, 1).float() for level in self.trunk(x))
 
 
 def fold_batch_norms(network: nn.Module) -> None:
@@ -77,13 +72,14 @@ def fold_batch_norms(network: nn.Module) -> None:
 
 def load_backbone(name: str, weights_folder: str = "") -> nn.Module:
     source = BACKBONES[name]
-    network = ResNet(source.channels)
+    trunk = source.build()
     stored = read_backbone(name, source.repository, source.revision, weights_folder)
-    # The first convolution absorbs ImageNet's normalisation and RGB order, so that it can be fed BGR bytes.
+    # The first convolution absorbs ImageNet's normalisation and RGB order, so that it can be fed bytes.
+    conv, norm = trunk.stem_names
     mean, deviation = 255 * torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    kernel = stored["conv1.weight"] / deviation
-    stored["bn1.running_mean"] = stored["bn1.running_mean"] + (kernel * (mean - _MID_GREY)).sum((1, 2, 3))
-    stored["conv1.weight"] = kernel.flip(1)
-    network.load_state_dict({key: stored[key] for key in network.state_dict()})
-    fold_batch_norms(network.eval())
-    return network.requires_grad_(False)
+    kernel = stored[f"{conv}.weight"] / deviation
+    stored[f"{norm}.running_mean"] = stored[f"{norm}.running_mean"] + (kernel * (mean - _MID_GREY)).sum((1, 2, 3))
+    stored[f"{conv}.weight"] = nn.functional.pad(kernel.flip(1), (0, 0, 0, 0, 0, 1))
+    trunk.load_state_dict({key: stored[key] for key in trunk.state_dict()})
+    fold_batch_norms(trunk.eval())
+    return Backbone(trunk).requires_grad_(False)

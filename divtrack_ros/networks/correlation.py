@@ -6,6 +6,7 @@ Features are (..., samples, rows, columns, channels) and filters (..., taps, cha
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import torch
@@ -17,19 +18,22 @@ from divtrack_ros.networks.score_maps import CELL
 
 FILTER_SIDE = 5
 TAPS = FILTER_SIDE**2
-_MARGINS = (FILTER_SIDE // 2,) * 4
+_REACH = FILTER_SIDE // 2
+_OFFSETS = range(-_REACH, _REACH + 1)
 
 
 class _ShiftedSum(torch.autograd.Function):
-    """(..., taps, samples, rows, columns) to scores. The adjoint of _ShiftedCopies."""
+    """(..., taps, samples, rows, columns) to scores. The adjoint of _ShiftedCopies.
+
+    Both shift rows and columns in separate passes, so that the large pass moves whole maps.
+    """
 
     @staticmethod
     def forward(_: Any, products: Tensor) -> Tensor:
-        padded = pad(products, _MARGINS).contiguous()
-        *lead, tap, sample, row, column = padded.stride()
-        shape = (*products.shape[:-4], FILTER_SIDE, FILTER_SIDE, *products.shape[-3:])
-        shifted = padded.as_strided(shape, (*lead, FILTER_SIDE * tap + row, tap + column, sample, row, column))
-        return shifted.float().sum((-5, -4))
+        by_row = zip(_OFFSETS, products.unflatten(-4, (FILTER_SIDE, FILTER_SIDE)).unbind(-5), strict=True)
+        columns = reduce(Tensor.add_, (pad(part, (0, 0, -offset, offset)) for offset, part in by_row)).float()
+        by_column = zip(_OFFSETS, columns.unbind(-4), strict=True)
+        return reduce(Tensor.add_, (pad(part, (-offset, offset)) for offset, part in by_column))
 
     @staticmethod
     def backward(_: Any, *gradients: Tensor) -> Tensor:
@@ -39,11 +43,9 @@ class _ShiftedSum(torch.autograd.Function):
 class _ShiftedCopies(torch.autograd.Function):
     @staticmethod
     def forward(_: Any, scores: Tensor) -> Tensor:
-        padded = pad(scores, _MARGINS).contiguous()
-        *lead, sample, row, column = padded.stride()
-        shape = (*scores.shape[:-3], FILTER_SIDE, FILTER_SIDE, *scores.shape[-3:])
-        windows = padded.as_strided(shape, (*lead, row, column, sample, row, column))
-        return windows.flip(-5, -4).flatten(-5, -4)
+        (rows, columns), copies = scores.shape[-2:], pad(scores, (_REACH,) * 4)
+        copies = torch.stack([copies.narrow(-1, _REACH - offset, columns) for offset in _OFFSETS], -4)
+        return torch.stack([copies.narrow(-2, _REACH - offset, rows) for offset in _OFFSETS], -5).flatten(-5, -4)
 
     @staticmethod
     def backward(_: Any, *gradients: Tensor) -> Tensor:

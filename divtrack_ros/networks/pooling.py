@@ -12,12 +12,12 @@ def to_cells(pixels: Tensor, stride: int) -> Tensor:
 
 
 def _bin_weights(start: Tensor, end: Tensor, bins: int, cells: int) -> Tensor:
-    """(batch, bins, cells): the mean over each bin of each cell's bilinear kernel."""
-    width = ((end - start) / bins)[:, None, None]
-    edges = start[:, None, None] + width * torch.arange(bins + 1, device=start.device)[:, None]
+    """(batch, 2, bins, cells): along x and y, the mean over each bin of each cell's bilinear kernel."""
+    width = ((end - start) / bins)[..., None, None]
+    edges = start[..., None, None] + width * torch.arange(bins + 1, device=start.device)[:, None]
     offset = (edges - torch.arange(cells, device=start.device)).clamp(-1, 1)
     integral = offset - offset * offset.abs() / 2
-    return (integral[:, 1:] - integral[:, :-1]) / width
+    return (integral[:, :, 1:] - integral[:, :, :-1]) / width
 
 
 def pool_regions(maps: Tensor, corners: Tensor, stride: int, bins: int) -> Tensor:
@@ -26,6 +26,7 @@ def pool_regions(maps: Tensor, corners: Tensor, stride: int, bins: int) -> Tenso
     `corners` is (batch, 4): left, top, right, bottom in crop pixels. Returns (batch, bins, bins, channels).
     """
     batch, rows, columns, channels = maps.shape
-    left, top, right, bottom = to_cells(corners, stride).unbind(1)
-    strips = _bin_weights(top, bottom, bins, rows).to(maps.dtype) @ maps.reshape(batch, rows, columns * channels)
-    return _bin_weights(left, right, bins, columns).to(maps.dtype)[:, None] @ strips.view(batch, bins, columns, -1)
+    start, end = to_cells(corners, stride).chunk(2, 1)
+    across, down = _bin_weights(start, end, bins, max(rows, columns)).to(maps.dtype).chunk(2, 1)
+    strips = down[:, 0, :, :rows] @ maps.reshape(batch, rows, columns * channels)
+    return across[..., :columns] @ strips.view(-1, bins, columns, channels)

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import cv2
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from divtrack_ros.geometry import CROP_SIDE
+from divtrack_ros.images import Image
+from divtrack_ros.runtime.cuda import CapturedModule
 from divtrack_ros.runtime.devices import choose_device, fast_dtype
 from divtrack_ros.runtime.onnx import OnnxModule
-from divtrack_ros.textures import fallen_leaves
+from divtrack_ros.runtime.quantisation import Calibration, calibration_crops
 
 Runnable = Callable[..., tuple[Tensor, ...]]
+"""Takes tensors that are on the CPU or the device, and returns tensors on the device."""
+Extractor = Callable[[Image], tuple[Tensor, ...]]
 
 
-def _calibration_crops() -> Iterator[Tensor]:
-    random = np.random.default_rng(0)
-    for saturation in np.linspace(0, 0.8, 6):
-        # At this contrast and these magnifications every layer's range is close to its range on photographs.
-        leaves = cv2.convertScaleAbs(fallen_leaves(random, CROP_SIDE, CROP_SIDE, saturation), alpha=0.75, beta=32)
-        for side in (CROP_SIDE, CROP_SIDE // 2, CROP_SIDE // 4):
-            yield torch.from_numpy(cv2.resize(leaves[:side, :side], (CROP_SIDE, CROP_SIDE)))[None]
+def _with_alpha(crop: Image) -> Tensor:
+    return torch.from_numpy(cv2.cvtColor(crop, cv2.COLOR_BGR2BGRA))[None]
 
 
 class Engine:
@@ -43,15 +41,31 @@ class Engine:
             torch.set_num_threads(self.threads)
         cv2.setNumThreads(self.threads)
 
-    def backbone(self, network: nn.Module) -> Runnable:
-        """A function from BGR crops on the CPU to float32 feature maps on the device."""
+    def backbone(self, network: nn.Module, any_size: bool = False) -> Extractor:
+        """A function from a BGR crop to the network's float32 outputs."""
+        run: Runnable
         if self._uses_onnx:
-            example = torch.zeros(1, CROP_SIDE, CROP_SIDE, 3, dtype=torch.uint8)
-            return OnnxModule(network, (example,), self.threads, _calibration_crops())
-        dtype = torch.float16 if self.fast else torch.float32
-        network.to(device=self.device, dtype=dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return lambda crops: tuple(level.float() for level in network(crops.to(self.device)))
+            example = torch.zeros(1, CROP_SIDE, CROP_SIDE, 4, dtype=torch.uint8)
+            calibration = ((_with_alpha(crop),) for crop in calibration_crops())
+            run = OnnxModule(network.eval(), (example,), self.threads, calibration, any_size)
+        else:
+            dtype = torch.float16 if self.fast else torch.float32
+            run = self.capture(network.to(dtype=dtype, memory_format=torch.channels_last))  # type: ignore[call-overload]
+        return lambda crop: run(_with_alpha(crop))
 
-    def compile(self, module: nn.Module, example: tuple[Tensor, ...]) -> Runnable:
-        """A function that computes the module, for inputs shaped like `example`."""
-        return OnnxModule(module.eval(), example, self.threads) if self._uses_onnx else module.eval().to(self.device)
+    def compile(
+        self, module: nn.Module, example: tuple[Tensor, ...], calibration: Calibration | None = None
+    ) -> Runnable:
+        """For inputs shaped like `example`. With `calibration`, a CPU runs the convolutions in 8 bits."""
+        if self._uses_onnx:
+            return OnnxModule(module.eval(), example, self.threads, calibration)
+        run = self.capture(module)
+        run(*example)  # so that no frame waits for the capture
+        return run
+
+    def capture(self, module: nn.Module) -> Runnable:
+        """For a module that stays in PyTorch, and is called with few different shapes."""
+        module.eval().to(self.device)
+        if self.fast and self.device.type == "cuda":
+            return CapturedModule(module, self.device)
+        return lambda *inputs: module(*(value.to(self.device) for value in inputs))

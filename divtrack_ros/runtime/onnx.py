@@ -6,17 +6,16 @@ import hashlib
 import inspect
 import logging
 import os
-import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from divtrack_ros.files import cache_folder, write_whole
+from divtrack_ros.runtime.quantisation import Calibration, quantise
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
 import onnxruntime
@@ -27,7 +26,7 @@ onnxruntime.disable_telemetry_events()
 class OnnxModule:
     """Called like the module that it was derived from.
 
-    With `calibration` images the module must be fully convolutional: it then runs in 8 bits, on any image size.
+    With `calibration` its convolutions run in 8 bits. A fully convolutional module can take images of `any_size`.
     """
 
     def __init__(
@@ -35,13 +34,15 @@ class OnnxModule:
         module: nn.Module,
         example: tuple[Tensor, ...],
         threads: int,
-        calibration: Iterable[Tensor] | None = None,
+        calibration: Calibration | None = None,
+        any_size: bool = False,
     ) -> None:
-        path = cache_folder() / f"{type(module).__name__}-{_fingerprint(module, example, calibration is None)}.onnx"
+        form = ([value.shape for value in example], calibration is None, any_size)
+        path = cache_folder() / f"{type(module).__name__}-{_fingerprint(module, form)}.onnx"
         if path.exists():
             graph = path.read_bytes()
         else:
-            graph = _derive(module, example, calibration)
+            graph = _derive(module, example, calibration, any_size)
             with suppress(OSError):  # a read-only robot derives the graph at every start
                 write_whole(path, graph)
         options = onnxruntime.SessionOptions()
@@ -57,11 +58,12 @@ class OnnxModule:
         return tuple(torch.from_numpy(output) for output in self._session.run(None, feed))
 
 
-def _fingerprint(module: nn.Module, example: tuple[Tensor, ...], is_float: bool) -> str:
+def _fingerprint(module: nn.Module, form: object) -> str:
     """Changes with whatever the graph depends on: weights, input shapes, the networks' code and the runtime."""
-    digest = hashlib.sha256(repr(([x.shape for x in example], is_float, onnxruntime.__version__)).encode())
+    digest = hashlib.sha256(repr((form, onnxruntime.__version__)).encode())
     own_types = {type(part) for part in module.modules() if not type(part).__module__.startswith("torch.")}
-    shared = {Path(__file__), *Path(__file__).parent.parent.glob("networks/*.py")}
+    package = Path(__file__).parent.parent
+    shared = {*package.glob("runtime/*.py"), *package.glob("networks/*.py")}
     for source in sorted(shared | {Path(inspect.getfile(kind)) for kind in own_types}):
         digest.update(source.read_bytes())
     for value in module.state_dict().values():
@@ -82,38 +84,14 @@ def _quiet() -> Iterator[None]:
         logging.disable(level)
 
 
-def _derive(module: nn.Module, example: tuple[Tensor, ...], calibration: Iterable[Tensor] | None) -> bytes:
+def _derive(module: nn.Module, example: tuple[Tensor, ...], calibration: Calibration | None, any_size: bool) -> bytes:
     with _quiet():
         program = torch.onnx.export(module, example, dynamo=True, verbose=False, opset_version=18)
         assert program is not None
         model = program.model_proto
-        return bytes(model.SerializeToString()) if calibration is None else _quantise(model, calibration)
-
-
-def _quantise(model: Any, calibration: Iterable[Tensor]) -> bytes:
-    from onnxruntime import quantization
-
-    del model.graph.value_info[:]
-    for entry in (*model.graph.input, *model.graph.output):
-        for axis in (0, 1, 2):
-            entry.type.tensor_type.shape.dim[axis].dim_param = f"{entry.name}_{axis}"
-    feeds = ({model.graph.input[0].name: batch.numpy()} for batch in calibration)
-
-    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
-        def get_next(self) -> dict[str, Any] | None:
-            return next(feeds, None)
-
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model.onnx"
-        quantization.quantize_static(
-            model,
-            path,
-            Reader(),
-            quant_format=quantization.QuantFormat.QOperator,
-            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
-            per_channel=True,
-            reduce_range=True,  # 7-bit weights: without VNNI, x86 sums pairs of 8-bit products into 16 bits
-            activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8,
-        )
-        return path.read_bytes()
+        if any_size:
+            del model.graph.value_info[:]
+            for entry in (*model.graph.input, *model.graph.output):
+                for axis in (0, 1, 2):
+                    entry.type.tensor_type.shape.dim[axis].dim_param = f"{entry.name}_{axis}"
+        return bytes(model.SerializeToString()) if calibration is None else quantise(model, calibration)

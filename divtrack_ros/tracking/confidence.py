@@ -42,7 +42,8 @@ class Signs(NamedTuple):
 def colour_histogram(crop: Image, box: Box) -> Colours:
     """Of the middle of the box, relative to the crop's brightness: lights go on, and cameras change their exposure."""
     patch = crop[box.grown(0.8).pixels()]
-    patch = cv2.convertScaleAbs(patch if patch.size else crop, alpha=110 / max(float(crop[::8, ::8].mean()), 5))
+    brightness = sum(cv2.mean(crop[::8])) / 3
+    patch = cv2.convertScaleAbs(patch if patch.size else crop, alpha=110 / max(brightness, 5))
     counts = cv2.calcHist([patch], [0, 1, 2], None, [8] * 3, [0, 256] * 3).ravel()
     return np.asarray(counts / counts.sum(), np.float32)
 

@@ -22,10 +22,13 @@ class Peak(NamedTuple):
 def _highest(scores: NDArray[np.float32]) -> Peak:
     row, column = divmod(int(scores.argmax()), scores.shape[1])
     top, left = max(row - 1, 0), max(column - 1, 0)
-    mass = np.maximum(scores[top : row + 2, left : column + 2], 0) ** 2 + 1e-12
-    x = left + mass.sum(0) @ np.arange(mass.shape[1]) / mass.sum()
-    y = top + mass.sum(1) @ np.arange(mass.shape[0]) / mass.sum()
-    return Peak(float(x) * CELL + 0.5, float(y) * CELL + 0.5, float(scores[row, column]), (row, column))
+    mass = x = y = 0.0
+    # Nine numbers are summed faster by Python than by NumPy.
+    for near_row, values in enumerate(scores[top : row + 2, left : column + 2].tolist(), top):
+        for near_column, value in enumerate(values, left):
+            weight = max(value, 0) ** 2 + 1e-12
+            mass, x, y = mass + weight, x + weight * near_column, y + weight * near_row
+    return Peak(x / mass * CELL + 0.5, y / mass * CELL + 0.5, float(scores[row, column]), (row, column))
 
 
 def two_peaks(scores: NDArray[np.float32], target: Box) -> tuple[Peak, Peak]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from divtrack_ros.geometry import Box
 from divtrack_ros.networks.backbones import Features
 from divtrack_ros.networks.box_estimator import Reference
-from divtrack_ros.tracking.networks import Networks
+from divtrack_ros.tracking.corner_boxes import CornerBoxes
 
 TRUSTED_PRESENCE = 3.0
 _RENEWAL_INTERVAL = 10
@@ -31,17 +31,18 @@ class References:
     word, so errors cannot pile up.
     """
 
-    def __init__(self, networks: Networks, features: Features, box: Box) -> None:
-        self._networks = networks
-        self._first = networks.reference(features, box)
+    def __init__(self, boxes: CornerBoxes, features: Features, box: Box) -> None:
+        self._boxes = boxes
+        self._first = boxes.reference(features, box)
         self._later: Reference | None = None
         self._age = 0
 
     def measure(self, features: Features, proposal: Box) -> Measurement:
-        box, first_presence = self._networks.measure(features, proposal, self._first)
+        embedding = self._boxes.embed(features, proposal)
+        box, first_presence = self._boxes.estimate(embedding, proposal, self._first)
         presence = first_presence
         if first_presence < TRUSTED_PRESENCE and self._later is not None:
-            later_box, later_presence = self._networks.measure(features, proposal, self._later)
+            later_box, later_presence = self._boxes.estimate(embedding, proposal, self._later)
             presence = max(presence, min(later_presence - _LATER_HANDICAP, TRUSTED_PRESENCE))
             share = 0.5 + math.tanh((later_presence - _LATER_HANDICAP - first_presence) / 4) / 2
             box = Box(*(a + share * (b - a) for a, b in zip(box, later_box, strict=True)))
@@ -54,4 +55,4 @@ class References:
             self.replace_later(features, box)
 
     def replace_later(self, features: Features, box: Box) -> None:
-        self._later, self._age = self._networks.reference(features, box), 0
+        self._later, self._age = self._boxes.reference(features, box), 0

@@ -13,7 +13,6 @@ from divtrack_ros.config import TrackerSettings
 from divtrack_ros.geometry import Box, Window
 from divtrack_ros.images import Picture
 from divtrack_ros.networks.backbones import Features
-from divtrack_ros.networks.score_maps import stack_levels
 from divtrack_ros.results import Response
 from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
 from divtrack_ros.tracking.first_frame import first_views
@@ -72,6 +71,11 @@ class _Candidate(NamedTuple):
         return cls(peak, point, jump, score, score * nearness)
 
 
+def _spread(values: list[float]) -> float:
+    mean = sum(values) / len(values)
+    return math.sqrt(sum((value - mean) ** 2 for value in values) / len(values))
+
+
 class Searcher:
     """All that is known of how one target looks."""
 
@@ -80,12 +84,12 @@ class Searcher:
         stacks = []
         boxes: list[Box] = []
         for view, view_box in islice(first_views(picture, box), networks.appearance.first_views):
-            features = networks.extract(view)
+            features, stacked = networks.extract(view)
             if not boxes:
-                self._references = References(networks, features, view_box)
+                self._references = References(networks.boxes, features, view_box)
                 presence = self._references.measure(features, view_box).presence
                 self._habits = Habits(colour_histogram(view, view_box), presence)
-            stacks.append(stack_levels(features))
+            stacks.append(stacked)
             boxes.append(view_box)
         self._appearance = networks.appearance.start(torch.cat(stacks), boxes, settings)
 
@@ -93,8 +97,8 @@ class Searcher:
         """Search around `place`, for a target of its size."""
         places = [place.grown(scale) for scale in self._scales]
         crops = [picture.crop(Window.around(scaled)) for scaled in places]
-        extracted = [self._networks.extract(crop) for crop in crops]
-        response, sample, index = self._appearance.score(torch.cat([stack_levels(levels) for levels in extracted]))
+        extracted, stacks = zip(*map(self._networks.extract, crops), strict=True)
+        response, sample, index = self._appearance.score(torch.cat(stacks) if stacks[1:] else stacks[0])
         window = Window.around(places[index])
         shape = window.to_crop(places[index])
 
@@ -118,7 +122,7 @@ class Searcher:
             first_presence=measured.first_presence,
             colours=colour_histogram(crops[index], box),
             rival=other.peak.score / peak_score,
-            disagreement=float(response.parts[:, row, column].std()) / peak_score,
+            disagreement=_spread(response.parts[:, row, column].tolist()) / peak_score,
             jump=best.jump,
         )
         look_alike = other.point if other.peak.score > _LOOK_ALIKE_SCORE else None
@@ -132,7 +136,7 @@ class Searcher:
 
     def correct(self, picture: Picture, box: Box) -> None:
         window = Window.around(box)
-        features = self._networks.extract(picture.crop(window))
+        features, stacked = self._networks.extract(picture.crop(window))
         self._references.replace_later(features, window.to_crop(box))
-        _, sample, _ = self._appearance.score(stack_levels(features))
+        _, sample, _ = self._appearance.score(stacked)
         self._appearance.correct(sample, window.to_crop(box))

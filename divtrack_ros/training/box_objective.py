@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -14,10 +15,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from divtrack_ros.geometry import TARGET_SIZE, Box, Window
 from divtrack_ros.images import crop
 from divtrack_ros.networks.box_estimator import CONTEXT, GRID, BoxEstimator, sample_grid, to_grid
-from divtrack_ros.runtime.engine import Runnable
+from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.clips import ClipMaker, Frame
 from divtrack_ros.training.datasets import Catalogue
-from divtrack_ros.training.degrade import Camera
+from divtrack_ros.training.degrade import Camera, harsh_light
 from divtrack_ros.training.objective import Example, decayed_groups
 from divtrack_ros.training.shots import jitter, partly_hidden, shoot, without_target
 
@@ -26,6 +27,7 @@ _OTHER_MOMENT = [2, 2, 0, 0, 0]
 _SAME_MOMENT = [1, 0, 3, 2, 2]
 _SAME_MOMENT_SHARE = 0.15
 _PRESENT = 4
+_RELIT_SHARE = 0.25
 
 
 def corner_overlap(first: Tensor, second: Tensor) -> Tensor:
@@ -36,7 +38,7 @@ def corner_overlap(first: Tensor, second: Tensor) -> Tensor:
 
 
 class BoxObjective:
-    def __init__(self, network: BoxEstimator, catalogue: Catalogue, backbone: Runnable, dtype: torch.dtype) -> None:
+    def __init__(self, network: BoxEstimator, catalogue: Catalogue, backbone: Extractor, dtype: torch.dtype) -> None:
         self.network, self._backbone, self._dtype = network, backbone, dtype
         tight = Catalogue(catalogue.stills, [video for video in catalogue.videos if not video.loose])
         self._clips = ClipMaker(tight, side=256, crowd=1.3, video_share=0.18)
@@ -50,6 +52,9 @@ class BoxObjective:
         for index in (1, 3):  # frames 0 and 2 also serve as first frames, which a user draws on a visible target
             if random.random() < 0.35:
                 frames[index] = partly_hidden(frames[index], clip, random)
+        if random.random() < _RELIT_SHARE:
+            light, relit = harsh_light(random), (range(2), range(2, 5))[random.integers(2)]
+            frames = [replace(f, image=light(f.image)) if index in relit else f for index, f in enumerate(frames)]
         views = [self._view(frame, camera, random) for frame in frames]
         example = {name: torch.stack([view[name] for view in views]) for name in views[0]}
         return example | {"same_object": torch.tensor(clip.same_object)}
@@ -61,7 +66,7 @@ class BoxObjective:
         anchor = jitter(proposal, random, 0.04, 0.06)
         columns, rows = (16 * math.ceil(side * TARGET_SIZE / anchor.size / 16 + 1) for side in region[2:])
         window = Window.around(anchor, columns, rows)
-        features = self._backbone(torch.from_numpy(shoot(frame, window, camera, random))[None])
+        features = self._backbone(shoot(frame, window, camera, random))
         grid = sample_grid(features, torch.tensor([window.to_crop(region).corners]).to(features[0]))[0]
         return {
             "grid": grid.to(self._dtype),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -25,6 +26,15 @@ def shade(image: Image, random: Generator) -> Image:
     cells = random.integers(3, 9)
     light = (128 * np.exp(random.normal(0, 0.3, (cells, cells, 1)))).clip(0, 255).astype(np.uint8).repeat(3, 2)
     return cv2.multiply(image, cv2.resize(light, image.shape[1::-1]), scale=1 / 128)
+
+
+def harsh_light(random: Generator) -> Callable[[Image], Image]:
+    """A lamp goes on or off, the target steps into shade, or a coloured spotlight finds it."""
+    gains = np.exp(random.uniform(-1.5, 0.7) + random.normal(0, 0.3 * random.random(), 3))
+    haze = random.uniform(0, 0.5, 3) * (random.random() < 0.25)
+    levels = np.linspace(0, 1, 256)[:, None, None] ** math.exp(random.normal(0, 0.35))
+    table = (255 * (haze + (1 - haze) * gains * levels)).clip(0, 255).astype(np.uint8)
+    return lambda image: cv2.LUT(shade(image, random) if random.random() < 0.4 else image, table)
 
 
 def _motion_blur(image: Image, random: Generator) -> Image:

@@ -12,7 +12,7 @@ from divtrack_ros.det.losses import classification_loss, model_diversity_loss, r
 from divtrack_ros.det.network import DetNetwork
 from divtrack_ros.networks.correlation import correlate
 from divtrack_ros.networks.score_maps import gaussian_labels
-from divtrack_ros.runtime.engine import Runnable
+from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.datasets import Catalogue
 from divtrack_ros.training.objective import Example
 from divtrack_ros.training.search_crops import MOMENT, SearchCrops, either_direction
@@ -26,7 +26,7 @@ class DetObjective:
         self,
         network: DetNetwork,
         catalogue: Catalogue,
-        backbone: Runnable,
+        backbone: Extractor,
         dtype: torch.dtype,
         model_diversity: float = 1.0,
         response_diversity: float = 1.0,

@@ -10,14 +10,14 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from divtrack_ros.jonf.network import JonfNetwork
 from divtrack_ros.jonf.ridge import online_loss, online_response, ridge_filter
 from divtrack_ros.networks.score_maps import gaussian_labels
-from divtrack_ros.runtime.engine import Runnable
+from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.datasets import Catalogue
 from divtrack_ros.training.objective import Example, decayed_groups
 from divtrack_ros.training.search_crops import MOMENT, SearchCrops, either_direction
 
 
 class JonfObjective:
-    def __init__(self, network: JonfNetwork, catalogue: Catalogue, backbone: Runnable, dtype: torch.dtype) -> None:
+    def __init__(self, network: JonfNetwork, catalogue: Catalogue, backbone: Extractor, dtype: torch.dtype) -> None:
         self.network, self._dtype = network, dtype
         self._crops = SearchCrops(catalogue, backbone, dtype)
 

@@ -65,6 +65,16 @@ RECIPES = {
         {"heads": 5, "width": 64},
         {"model_diversity": 1.0, "response_diversity": 1.0},
     ),
+    "mobilenetv4-box": Recipe("det-lite", "mobilenetv4", BoxEstimator, BoxObjective, Schedule(rounds=24, clips=2048)),
+    "det-lite": Recipe(
+        "det-lite",
+        "mobilenetv4",
+        DetNetwork,
+        DetObjective,
+        Schedule(rounds=12, clips=1024),
+        {"heads": 5, "width": 32},
+        {"model_diversity": 1.0, "response_diversity": 1.0},
+    ),
     "jonf": Recipe(
         "jonf",
         "resnet18",
@@ -90,7 +100,7 @@ def train_part(
     """Train, or go on training, one part. After every round `output` holds usable weights and a checkpoint."""
     device = choose_device(device_name)
     # Features come from the 8-bit backbone that robots run, on the CPU, so that forked workers can make them.
-    backbone = Engine("cpu", 1 if workers else threads).backbone(load_backbone(recipe.backbone))
+    backbone = Engine("cpu", 1 if workers else threads).backbone(load_backbone(recipe.backbone), any_size=True)
     options = {"channels": sum(BACKBONES[recipe.backbone].channels), **recipe.network_options}
     torch.manual_seed(recipe.schedule.seed)
     network = recipe.network(**options).to(memory_format=torch.channels_last)  # type: ignore[call-overload]

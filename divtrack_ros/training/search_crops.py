@@ -8,7 +8,7 @@ from torch import Tensor
 
 from divtrack_ros.geometry import Window
 from divtrack_ros.networks.score_maps import box_tensor, stack_levels
-from divtrack_ros.runtime.engine import Runnable
+from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.clips import ClipMaker
 from divtrack_ros.training.datasets import Catalogue
 from divtrack_ros.training.degrade import Camera
@@ -20,7 +20,7 @@ MOMENT = 2
 
 
 class SearchCrops:
-    def __init__(self, catalogue: Catalogue, backbone: Runnable, dtype: torch.dtype) -> None:
+    def __init__(self, catalogue: Catalogue, backbone: Extractor, dtype: torch.dtype) -> None:
         self._clips = ClipMaker(catalogue, side=384, crowd=2.2, video_share=0.25)
         self._backbone, self._dtype = backbone, dtype
 
@@ -32,7 +32,7 @@ class SearchCrops:
                 frame = partly_hidden(frame, clip, random)
             guess = jitter(frame.box, random, 0, 0.18)
             window = Window.around(guess.moved_to(*(guess.centre + random.uniform(-1.1, 1.1, 2) * guess.size)))
-            stacks.append(stack_levels(self._backbone(torch.from_numpy(shoot(frame, window, camera, random))[None])))
+            stacks.append(stack_levels(self._backbone(shoot(frame, window, camera, random))))
             boxes.append(window.to_crop(frame.box))
         return {"stacked": torch.cat(stacks).to(self._dtype), "boxes": box_tensor(boxes, stacks[0].device)}
 

@@ -1,0 +1,68 @@
+"""Turning the convolutions of an ONNX graph into 8-bit ones."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from torch import Tensor
+
+from divtrack_ros.geometry import CROP_SIDE
+from divtrack_ros.images import Image
+from divtrack_ros.textures import fallen_leaves
+
+Calibration = Iterable[tuple[Tensor, ...]]
+"""Inputs that show the range of every layer. They are read only if the graph is not in the cache."""
+
+
+def calibration_crops() -> Iterator[Image]:
+    random = np.random.default_rng(0)
+    for saturation in np.linspace(0, 0.8, 6):
+        # At this contrast and these magnifications every layer's range is close to its range on photographs.
+        leaves = cv2.convertScaleAbs(fallen_leaves(random, CROP_SIDE, CROP_SIDE, saturation), alpha=0.75, beta=32)
+        for side in (CROP_SIDE, CROP_SIDE // 2, CROP_SIDE // 4):
+            crop = cv2.resize(leaves[:side, :side], (CROP_SIDE, CROP_SIDE))
+            crop[0, 0], crop[-1, -1] = 0, 255  # or shadows and highlights would fall outside the input's range
+            yield crop
+
+
+def _convolutions_and_their_tails(graph: Any) -> list[str]:
+    """Arithmetic on coordinates and probabilities must stay in floats."""
+    names, outputs = [], set[str]()
+    for node in graph.node:
+        follows = node.op_type in ("Add", "Relu", "MaxPool") and not outputs.isdisjoint(node.input)
+        if node.op_type == "Conv" or follows:
+            names.append(node.name)
+            outputs.update(node.output)
+    return names
+
+
+def quantise(model: Any, calibration: Calibration) -> bytes:
+    from onnxruntime import quantization
+
+    names = [entry.name for entry in model.graph.input]
+    feeds = ({name: value.numpy() for name, value in zip(names, inputs, strict=True)} for inputs in calibration)
+
+    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+        def get_next(self) -> dict[str, Any] | None:
+            return next(feeds, None)
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.onnx"
+        quantization.quantize_static(
+            model,
+            path,
+            Reader(),
+            quant_format=quantization.QuantFormat.QOperator,
+            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
+            nodes_to_quantize=_convolutions_and_their_tails(model.graph),
+            per_channel=True,
+            reduce_range=True,  # 7-bit weights: without VNNI, x86 sums pairs of 8-bit products into 16 bits
+            activation_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+        )
+        return path.read_bytes()
