@@ -31,6 +31,6 @@ setup(
         "torch>=2.6",
         "tqdm>=4.60",
     ],
-    extras_require={"drones": ["mcos-decoder"]},
+    extras_require={"drones": ["mcos-decoder"], "vot": ["vot-trax>=4"]},
     entry_points={"console_scripts": ["divtrack = divtrack_ros.cli.main:main"]},
 )

@@ -114,8 +114,8 @@ class TrackerSettings(Settings):
     )
     box_estimator: str = setting(
         "corners",
-        "corners is the learned estimator; scales is JONF's search over three scales, at three times the cost.",
-        choices=("corners", "scales"),
+        "corners is the one-pass estimator, and the best; iou is DET's IoU predictor; scales is JONF's scale search.",
+        choices=("corners", "iou", "scales"),
         live=False,
     )
     memory_size: int = setting(
@@ -125,6 +125,13 @@ class TrackerSettings(Settings):
         0.015, "DET: the weight of a new sample. Higher adapts and forgets sooner.", (0.001, 0.4)
     )
     update_interval: int = setting(5, "DET: frames between steps of online learning; 0 turns it off.", (0, 1000))
+    det_fusion: str = setting(
+        "learned",
+        "DET: how the heads are weighed: by the trained network, equally, by peak, or by peak-to-sidelobe ratio.",
+        choices=("learned", "mean", "max", "psr"),
+        live=False,
+    )
+    det_head: int = setting(0, "DET: track with only this head, to compare it; 0 fuses all.", (0, 1024), live=False)
     jonf_update_interval: int = setting(10, "JONF: frames between rounds of fine-tuning; 0 turns it off.", (0, 1000))
     jonf_closed_form: bool = setting(
         True, "JONF: start the online filter by ridge regression; false trains a plain convolution.", live=False
@@ -132,6 +139,8 @@ class TrackerSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.box_estimator == "iou" and TRACKERS[self.tracker] != "resnet18":
+            raise InvalidSetting(f"box_estimator iou is trained for det and jonf, not for {self.tracker}")
         if self.lost_confidence > self.tracking_confidence:
             raise InvalidSetting(
                 f"lost_confidence ({self.lost_confidence:g}) must not exceed "

@@ -40,7 +40,7 @@ def read_image(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:
     return image
 
 
-def _frame_files(folder: Path) -> list[Path]:
+def frame_files(folder: Path) -> list[Path]:
     files = image_files(folder) or (image_files(folder / "img") if (folder / "img").is_dir() else [])
     if not files:
         raise InvalidData(f"{folder} holds no images")
@@ -55,7 +55,7 @@ def _video(path: Path) -> cv2.VideoCapture:
 def read_frame(footage: Path, index: int) -> Image:
     """One BGR frame of a video or a folder of images."""
     if footage.is_dir():
-        if index < len(files := _frame_files(footage)):
+        if index < len(files := frame_files(footage)):
             return read_image(files[index])
     else:
         capture = _video(footage)
@@ -93,7 +93,7 @@ def open_source(name: str | Path, topic: str = "") -> Source:
     if topic:
         raise InvalidData(f"a topic was given, but {name} is not a ROS recording")
     if path.is_dir():
-        files = _frame_files(path)
+        files = frame_files(path)
         return Source((read_image(file, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH) for file in files), len(files))
     if path.is_file():
         return _captured(_video(path), str(name), live=False)

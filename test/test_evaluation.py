@@ -9,8 +9,8 @@ from staging import START, moved, scene, write_sequence
 from divtrack_ros.errors import InvalidData
 from divtrack_ros.evaluation import trials
 from divtrack_ros.evaluation.labels import parse_box, read_boxes
+from divtrack_ros.evaluation.layouts import find_videos
 from divtrack_ros.evaluation.metrics import Track, accuracy, honesty
-from divtrack_ros.evaluation.sequences import find_videos
 
 CLEAN = [[10, 20.5, 30, 40], [np.nan] * 4, [11, 21, 31, 41]]
 

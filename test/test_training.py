@@ -16,10 +16,11 @@ from divtrack_ros.networks.backbones import load_backbone
 from divtrack_ros.networks.weights import read_tensors
 from divtrack_ros.runtime.engine import Engine
 from divtrack_ros.training.clips import ClipMaker
-from divtrack_ros.training.datasets import Catalogue, box_of_mask, find_data
+from divtrack_ros.training.datasets import Catalogue, find_data
 from divtrack_ros.training.loop import Trainer
 from divtrack_ros.training.recipes import RECIPES
 from divtrack_ros.training.sprites import load_sprite
+from divtrack_ros.training.video_sets import box_of_mask
 
 VOC = """<annotation><size><width>640</width><height>480</height></size><object><name>rover</name>
 <bndbox><xmin>101</xmin><ymin>201</ymin><xmax>164</xmax><ymax>264</ymax></bndbox></object></annotation>"""

@@ -10,11 +10,12 @@ from typing import Any
 from tqdm import tqdm
 
 from divtrack_ros.cli.common import print_table, tracker_settings
+from divtrack_ros.evaluation.layouts import find_videos
 from divtrack_ros.evaluation.metrics import Track, accuracy, honesty, milliseconds
 from divtrack_ros.evaluation.peers import make_tracker
 from divtrack_ros.evaluation.plots import write_plots
 from divtrack_ros.evaluation.run import run_trackers
-from divtrack_ros.evaluation.sequences import find_videos
+from divtrack_ros.evaluation.submissions import write_submission
 from divtrack_ros.evaluation.trials import recovery, trials_of
 
 
@@ -23,9 +24,16 @@ def run(options: Namespace) -> None:
     trackers = {name: make_tracker(name, settings, options.peers) for name in options.trackers or [settings["tracker"]]}
     options.output.mkdir(parents=True, exist_ok=True)
     results: dict[str, list[Track]] = {name: [] for name in trackers}
+    entries: dict[tuple[str, str], list[Track]] = {}
     for video in tqdm(videos, unit="video", disable=None):
         for name, track in run_trackers(trackers, video.name, video.frames(), video.boxes).items():
-            results[name].append(track)
+            (entries.setdefault((name, video.server), []) if video.server else results[name]).append(track)
+    for (name, server), tracks in entries.items():
+        write_submission(path := options.output / f"{name}-{server}.zip", server, tracks)
+        print(f"{len(tracks)} videos have no public labels: upload {path} to their server")
+    videos = [video for video in videos if not video.server]
+    if not videos:
+        return
     trials: dict[str, list[Track]] = {}
     for trial in tqdm(trials_of(videos), unit="trial", disable=None) if options.trials else ():
         for name, track in run_trackers(trackers, trial.kind, trial.frames, trial.truth).items():

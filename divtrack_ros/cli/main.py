@@ -65,7 +65,15 @@ def _parser() -> argparse.ArgumentParser:
 
     train = commands.add_parser("train", parents=[machine], help="train weights; repeat the command to resume")
     train.add_argument("data", type=Path, nargs="+", help="folders that hold data sets")
-    train.add_argument("--part", dest="parts", action="append", metavar="NAME", help="default: all; repeatable")
+    chosen = train.add_mutually_exclusive_group()
+    chosen.add_argument("--tracker", metavar="NAME", help="train only the parts that this tracker uses")
+    chosen.add_argument("--part", dest="parts", action="append", metavar="NAME", help="default: all; repeatable")
+    train.add_argument(
+        "--plan",
+        choices=("shipped", "fine-tune", "paper"),
+        default="shipped",
+        help="the shipped weights' recipe (default), a short run that starts from them, or the paper's schedule",
+    )
     train.add_argument("--output", type=Path, default=Path("runs/train"), metavar="FOLDER", help="default runs/train")
     train.add_argument("--rounds", type=_count(1), help="default: the recipe's")
     train.add_argument("--clips", type=_count(1), help="new clips in each round; default: the recipe's")
@@ -75,7 +83,9 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--validate", type=Path, metavar="FOLDER", help="labelled videos to track during training")
     train.add_argument("--validate-every", type=_count(1), default=4, metavar="ROUNDS")
 
-    ablate = commands.add_parser("ablate", parents=[settings], help="repeat JONF's ablations on labelled videos")
+    ablate = commands.add_parser("ablate", parents=[settings], help="repeat a paper's ablations on labelled videos")
+    ablate.add_argument("--tracker", default="jonf", metavar="NAME", help="jonf (default), det, det-lite or det-50")
+    ablate.add_argument("--seeds", type=_count(1), default=1, help="runs of each variant that is trained (default 1)")
     ablate.add_argument("folder", type=Path)
     ablate.add_argument("--frames", type=_count(2), help="use only the start of each video")
     ablate.add_argument(
@@ -86,6 +96,9 @@ def _parser() -> argparse.ArgumentParser:
     ablate.add_argument(
         "--output", type=Path, default=Path("runs/ablate"), metavar="FOLDER", help="default runs/ablate"
     )
+
+    vot = commands.add_parser("vot", parents=[settings], help="serve vot-toolkit, which starts this command")
+    vot.add_argument("--tracker", metavar="NAME", help=f"{', '.join(TRACKERS)} (default det)")
 
     download = commands.add_parser("download", help="fetch the backbones, so that tracking needs no network")
     download.add_argument("--to", type=Path, metavar="FOLDER", help="to carry to a robot; default: this user's cache")

@@ -11,17 +11,21 @@ from divtrack_ros.networks.score_maps import MAP_SIDE
 
 
 class Refinement(nn.Module):
-    """Each head's own linear view of the stacked backbone levels, rescaled to a fixed energy."""
+    """Each head's own view of the stacked backbone levels, rescaled to a fixed energy. It is linear unless `deep`."""
 
-    def __init__(self, channels: int, heads: int, width: int) -> None:
+    def __init__(self, channels: int, heads: int, width: int, deep: bool = False) -> None:
         super().__init__()
         self.heads = heads
         self.project = nn.Conv2d(channels, heads * width, 1, bias=False)
         nn.init.orthogonal_(self.project.weight)
+        self.deepen = nn.Sequential()
+        if deep:
+            second = nn.Conv2d(heads * width, heads * width, 3, padding=1, groups=heads)
+            self.deepen = nn.Sequential(nn.BatchNorm2d(heads * width), nn.ReLU(), second)
 
     def forward(self, stacked: Tensor) -> Tensor:
         """(samples, rows, columns, channels) to (heads, samples, rows, columns, width)."""
-        projected = self.project(stacked.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        projected = self.deepen(self.project(stacked.permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
         features = projected.unflatten(-1, (self.heads, -1)).permute(3, 0, 1, 2, 4).contiguous()
         energy = features.square().mean((2, 3, 4), keepdim=True)
         return features * (TAPS * features.shape[-1] * (energy + 1e-5)).rsqrt()
@@ -55,9 +59,12 @@ class Fusion(nn.Module):
 
 
 class DetNetwork(nn.Module):
-    def __init__(self, channels: int, heads: int = 5, width: int = 64) -> None:
+    """`siamese` gives the SiamFC-like heads of Table V: two layers each, and the first filter is never optimised."""
+
+    def __init__(self, channels: int, heads: int = 5, width: int = 64, siamese: bool = False) -> None:
         super().__init__()
-        self.refinement = Refinement(channels, heads, width)
+        self.siamese = siamese
+        self.refinement = Refinement(channels, heads, width, deep=siamese)
         self.initialiser = FilterInitialiser(heads, width)
         self.optimiser = FilterOptimiser(heads)
         self.fusion = Fusion()

@@ -14,6 +14,8 @@ from divtrack_ros.config import TrackerSettings
 from divtrack_ros.det.memory import SampleWeights
 from divtrack_ros.det.network import DetNetwork
 from divtrack_ros.det.optimiser import FilterOptimiser, Labels
+from divtrack_ros.det.rules import fuse_by_rule
+from divtrack_ros.errors import InvalidSetting
 from divtrack_ros.geometry import Box
 from divtrack_ros.networks.correlation import TAPS, correlate
 from divtrack_ros.networks.score_maps import MAP_SIDE, box_tensor
@@ -74,6 +76,9 @@ class Det:
         self.network = network = load_trained(DetNetwork, settings.tracker, settings.weights_folder).to(engine.device)
         heads, width, _ = network.initialiser.mapping.shape
         self.names = tuple(f"head {number + 1}" for number in range(heads))
+        if settings.det_head > heads:
+            raise InvalidSetting(f"det_head is {settings.det_head}, but these weights have {heads} heads")
+        self.only_head, self.fusion = settings.det_head, settings.det_fusion
         self.dtype, example = engine.dtype, next(samples())
         self.no_filters = blank = example.new_zeros(1, heads, TAPS, width)
         self.score = engine.compile(_ScorePass(network), (example, blank), ((stack, blank) for stack in samples()))
@@ -115,7 +120,13 @@ class DetAppearance:
         features, scores, packed = self._model.score(stacked, self._filters)
         values, names = packed.cpu().numpy(), self._model.names
         maps = values[len(names) :].reshape(-1, MAP_SIDE, MAP_SIDE)
-        return Response(maps[0], maps[1:], values[: len(names)], names), Sample(features, scores)
+        fused, parts, weights = maps[0], maps[1:], values[: len(names)]
+        if head := self._model.only_head:
+            parts, names = parts[head - 1 : head], names[head - 1 : head]
+            fused, weights = fuse_by_rule(parts, "mean")
+        elif self._model.fusion != "learned":
+            fused, weights = fuse_by_rule(parts, self._model.fusion)
+        return Response(fused, parts, weights, names), Sample(features, scores)
 
     def learn(self, sample: Sample, box: Box, settings: TrackerSettings, distracted: bool) -> None:
         """Learn from the latest scored crop. Steps are single and frequent, so that no frame is slow."""
@@ -143,6 +154,8 @@ class DetAppearance:
             stored[:, :, slots] = part
 
     def _optimise(self, iterations: int) -> None:
+        if self._model.network.siamese:
+            return
         # An empty slot weighs nothing, and a GPU captures a graph for each length.
         count = _LENGTH_STEP * math.ceil(self._weights.count / _LENGTH_STEP)
         features, scores, *labels = (stored[:, :, :count] for stored in self._memory)

@@ -32,6 +32,7 @@ class Track:
     states: NDArray[np.int64]
     seconds: Array
     """Of each update, without reading the frame."""
+    start_seconds: float = 0.0
 
     @cached_property
     def present(self) -> NDArray[np.bool_]:

@@ -25,6 +25,6 @@ def run_trackers(
             rows[key].append((*(result.box if index else truth[0]), result.confidence, result.state, seconds))
     tables = {key: np.array(values) for key, values in rows.items()}
     return {
-        key: Track(name, truth, table[:, :4], table[:, 4], table[:, 5].astype(np.int64), table[1:, 6])
+        key: Track(name, truth, table[:, :4], table[:, 4], table[:, 5].astype(np.int64), table[1:, 6], table[0, 6])
         for key, table in tables.items()
     }

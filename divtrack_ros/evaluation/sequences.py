@@ -1,8 +1,7 @@
-"""Labelled videos: a folder with a label file, and a video or images (the layouts of OTB, LaSOT and GOT-10k)."""
+"""A labelled video, and the plain layout: a folder with a label file, and a video or images."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +12,9 @@ from numpy.typing import NDArray
 from divtrack_ros.errors import InvalidData
 from divtrack_ros.evaluation.labels import read_boxes
 from divtrack_ros.images import Image
-from divtrack_ros.sources import natural_order, open_source
+from divtrack_ros.sources import frame_files, open_source, read_image
 
-_LABEL_FILES = ("groundtruth_rect.txt", "groundtruth.txt", "groundtruth_rect.csv", "groundtruth.csv")
+LABEL_FILES = ("groundtruth_rect.txt", "groundtruth.txt", "groundtruth_rect.csv", "groundtruth.csv")
 _ABSENCE_FILES = ("absence.label", "full_occlusion.txt", "out_of_view.txt")
 _VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".webm"}
 
@@ -26,10 +25,19 @@ class LabelledVideo:
     footage: Path
     boxes: NDArray[np.float64]
     """One a frame; NaN where the target is absent."""
+    start: int | None = None
+    """Where a benchmark labels only a part of a folder of images: the first of them."""
+    server: str = ""
+    """The evaluation server that keeps all labels but the first."""
+    held_out: bool = False
+    """Whether its publishers keep it for validation or testing."""
 
     def frames(self) -> Iterator[Image]:
+        frames = open_source(self.footage).frames
+        if self.start is not None:
+            frames = map(read_image, frame_files(self.footage)[self.start : self.start + len(self.boxes)])
         count = 0
-        for count, frame in enumerate(open_source(self.footage).frames, 1):
+        for count, frame in enumerate(frames, 1):
             if count <= len(self.boxes):
                 yield frame
         if count != len(self.boxes):
@@ -40,7 +48,7 @@ class LabelledVideo:
 
 def labelled_video(folder: Path) -> LabelledVideo | None:
     files = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.name[0] != "."}
-    labels = next((files[name] for name in _LABEL_FILES if name in files), None)
+    labels = next((files[name] for name in LABEL_FILES if name in files), None)
     if labels is None:
         return None
     boxes = read_boxes(labels)
@@ -53,20 +61,3 @@ def labelled_video(folder: Path) -> LabelledVideo | None:
     if len(videos) > 1:
         raise InvalidData(f"{folder} has several videos for one label file: {', '.join(path.name for path in videos)}")
     return LabelledVideo(folder.name, videos[0] if videos else folder, boxes)
-
-
-def folders_under(root: Path) -> list[Path]:
-    if not root.is_dir():
-        raise InvalidData(f"{root} is not a folder")
-    found = (Path(name) for name, _, _ in os.walk(root.resolve(), followlinks=True))
-    return sorted(found, key=lambda folder: (folder.parent, natural_order(folder)))
-
-
-def find_videos(root: Path) -> list[LabelledVideo]:
-    videos = [video for folder in folders_under(root) if (video := labelled_video(folder))]
-    if not videos:
-        raise InvalidData(f"no folder at or under {root} has a {_LABEL_FILES[0]} or {_LABEL_FILES[1]}")
-    for video in videos:
-        if np.isnan(video.boxes[0]).any():
-            raise InvalidData(f"{video.name} has no box on its first frame")
-    return videos

@@ -54,12 +54,16 @@ def from_grid(corners: list[float], proposal: Box) -> Box:
     return box._replace(left=box.left + x, top=box.top + y)
 
 
+def grid_region(proposal: Box) -> Tensor:
+    return torch.tensor([proposal.grown(CONTEXT).corners], dtype=torch.float32)
+
+
 def sample_grid(features: Features, region: Tensor) -> Tensor:
-    """All backbone levels on the grid; `region` holds the corners of the proposal grown by CONTEXT."""
+    """All backbone levels on the grid over a `grid_region`."""
     return torch.cat([pool_regions(m, region, stride, GRID) for m, stride in zip(features, STRIDES, strict=True)], -1)
 
 
-def _convolution(inputs: int, outputs: int, kernel: int, dilation: int = 1) -> nn.Sequential:
+def convolution(inputs: int, outputs: int, kernel: int, dilation: int = 1) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, kernel, padding=dilation * (kernel // 2), dilation=dilation, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU())
 
@@ -77,9 +81,9 @@ class BoxEstimator(nn.Module):
         )
         self.log_sharpness = nn.Parameter(torch.tensor(math.log(15.0)))
         self.condition = nn.Sequential(nn.Linear(2 * content, 64), nn.ReLU(), nn.Linear(64, content))
-        self.mix = _convolution(content + _MATCH_WIDTH, width, 1)
+        self.mix = convolution(content + _MATCH_WIDTH, width, 1)
         self.position = nn.Parameter(torch.zeros(1, width, GRID, GRID))
-        self.blocks = nn.ModuleList(_convolution(width, width, 3, dilation) for dilation in dilations)
+        self.blocks = nn.ModuleList(convolution(width, width, 3, dilation) for dilation in dilations)
         self.votes = nn.Linear(width, 9)
         self.presence = nn.Sequential(nn.Linear(width + _MATCH_WIDTH, 64), nn.ReLU(), nn.Linear(64, 1))
         nn.init.normal_(self.votes.weight, std=0.01)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from divtrack_ros.geometry import CENTRED, Box
 from divtrack_ros.networks.backbones import Features, fold_batch_norms
-from divtrack_ros.networks.box_estimator import CONTEXT, BoxEstimator, Reference, from_grid, sample_grid, to_grid
+from divtrack_ros.networks.box_estimator import BoxEstimator, Reference, from_grid, grid_region, sample_grid, to_grid
 from divtrack_ros.runtime.engine import Engine
 from divtrack_ros.runtime.quantisation import Calibration
 
@@ -36,10 +36,6 @@ class _EstimatePass(nn.Module):
         return (torch.cat([estimate.corners[0], estimate.presence]),)
 
 
-def _region(proposal: Box) -> Tensor:
-    return torch.tensor([proposal.grown(CONTEXT).corners], dtype=torch.float32)
-
-
 class CornerBoxes:
     """`samples` yields the features of calibration crops."""
 
@@ -48,13 +44,13 @@ class CornerBoxes:
         self._estimator = estimator
         self._whole_proposal = torch.tensor([to_grid(CENTRED, CENTRED)], device=engine.device)
         features = next(samples())
-        calibration = ((_region(CENTRED), *features) for features in samples())
-        self._embed = engine.compile(_EmbedPass(estimator), (_region(CENTRED), *features), calibration)
+        calibration = ((grid_region(CENTRED), *features) for features in samples())
+        self._embed = engine.compile(_EmbedPass(estimator), (grid_region(CENTRED), *features), calibration)
         example = (*self.embed(features, CENTRED), *self.reference(features, CENTRED))
         self._estimate = engine.compile(_EstimatePass(estimator), example, self._calibration(samples))
 
     def embed(self, features: Features, proposal: Box) -> Embedding:
-        return self._embed(_region(proposal), *features)
+        return self._embed(grid_region(proposal), *features)
 
     def reference(self, features: Features, box: Box) -> Reference:
         """Remember the target at a box that is known to be right."""

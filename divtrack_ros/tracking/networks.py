@@ -12,6 +12,7 @@ from divtrack_ros.images import Image
 from divtrack_ros.jonf.online import Jonf
 from divtrack_ros.networks.backbones import Features, load_backbone
 from divtrack_ros.networks.box_estimator import BoxEstimator
+from divtrack_ros.networks.iou_predictor import IouPredictor
 from divtrack_ros.networks.score_maps import stack_levels
 from divtrack_ros.networks.weights import load_trained
 from divtrack_ros.runtime.engine import Engine
@@ -37,6 +38,9 @@ class Networks:
         estimator = load_trained(BoxEstimator, f"{backbone}-box", folder)
         self._backbone = engine.backbone(_Stacking(load_backbone(backbone, folder)))
         self.boxes = CornerBoxes(estimator, engine, lambda: (features for features, _ in self._samples()))
+        self.iou_predictor = None
+        if settings.box_estimator == "iou":
+            self.iou_predictor = load_trained(IouPredictor, f"{backbone}-iou", folder).to(engine.device)
         self.appearance: AppearanceModel
         if settings.tracker.startswith("jonf"):
             self.appearance = Jonf(settings, engine)

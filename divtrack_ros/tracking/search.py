@@ -16,12 +16,13 @@ from divtrack_ros.networks.backbones import Features
 from divtrack_ros.results import Response
 from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
 from divtrack_ros.tracking.first_frame import first_views
+from divtrack_ros.tracking.iou_boxes import IouBoxes
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.peaks import Peak, two_peaks
 from divtrack_ros.tracking.references import Measurement, References
 
 Point = tuple[float, float]
-_SCALES = {"corners": (1.0,), "scales": (1.0, 1 / 1.12, 1.12)}
+_SCALES = {"corners": (1.0,), "iou": (1.0,), "scales": (1.0, 1 / 1.12, 1.12)}
 _NEARNESS = 0.3  # the share of a peak's worth that depends on its being near
 _LOOK_ALIKE_DISCOUNT = 0.6
 _LOOK_ALIKE_SCORE = 0.2
@@ -87,6 +88,8 @@ class Searcher:
             features, stacked = networks.extract(view)
             if not boxes:
                 self._references = References(networks.boxes, features, view_box)
+                predictor = networks.iou_predictor
+                self._iou_boxes = None if predictor is None else IouBoxes(predictor, features, view_box)
                 presence = self._references.measure(features, view_box).presence
                 self._habits = Habits(colour_histogram(view, view_box), presence)
             stacks.append(stacked)
@@ -113,7 +116,11 @@ class Searcher:
             second = measure(other)
             if _PRESENCE_WORTH * (min(second.presence, 6) - measured.presence) > best.worth - other.worth:
                 best, other, measured = other, best, second
-        box = shape.moved_to(best.peak.x, best.peak.y) if len(places) > 1 else measured.box
+        box = shape.moved_to(best.peak.x, best.peak.y)
+        if self._iou_boxes is not None:
+            box = self._iou_boxes.estimate(extracted[index], box)
+        elif len(places) == 1:
+            box = measured.box
 
         peak_score, (row, column) = max(best.peak.score, 1e-3), best.peak.cell
         signs = Signs(

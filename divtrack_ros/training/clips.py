@@ -18,12 +18,14 @@ from divtrack_ros.errors import InvalidData
 from divtrack_ros.geometry import TARGET_SIZE, Box, Window
 from divtrack_ros.images import Image, crop
 from divtrack_ros.sources import read_image
-from divtrack_ros.training.datasets import Catalogue, Still, box_of_mask
+from divtrack_ros.training.datasets import Catalogue, Still
 from divtrack_ros.training.degrade import recolour, shade
 from divtrack_ros.training.sprites import SPRITE_SIZE, Pose, Sprite, load_sprite, paste, render
+from divtrack_ros.training.video_sets import box_of_mask
 
 _PATCH_SIDE = 176
 _ATTEMPTS = 200
+_MANY_VIDEOS = 1000
 Item = TypeVar("Item")
 
 
@@ -65,6 +67,8 @@ class ClipMaker:
 
     def __init__(self, catalogue: Catalogue, side: int, crowd: float, video_share: float) -> None:
         self._catalogue, self._side, self._crowd = catalogue, side, crowd
+        if len(catalogue.videos) >= _MANY_VIDEOS:  # staged clips only make up for a lack of real ones
+            video_share = 0.7
         available = [catalogue.videos, catalogue.outlined, catalogue.stills]
         shares = np.array([video_share, 0.4 * (1 - video_share), 0.6 * (1 - video_share)]) * list(map(bool, available))
         if not shares.any():

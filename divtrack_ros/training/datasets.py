@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,11 @@ import cv2
 import numpy as np
 
 from divtrack_ros.errors import InvalidData
-from divtrack_ros.evaluation.sequences import LabelledVideo, folders_under, labelled_video
+from divtrack_ros.evaluation.layouts import folders_under
 from divtrack_ros.geometry import Box
 from divtrack_ros.images import Image
-from divtrack_ros.sources import image_files, open_source, read_frame, read_image
+from divtrack_ros.sources import image_files, read_image
+from divtrack_ros.training.video_sets import Video, training_videos, voc_box
 
 _MIN_SIDE = 24  # pixels; smaller objects are made by losing resolution, which keeps their labels exact
 
@@ -48,18 +49,6 @@ class Still:
         return cv2.inRange(read_image(self.mask), np.array(self.mask_colour), np.array(self.mask_colour))
 
 
-@dataclass(frozen=True)
-class Video:
-    """One object through real footage."""
-
-    name: str
-    length: int
-    read: Callable[[int], tuple[Image, Box | None, Image | None]]
-    """A frame, the object's box if it is visible, and its mask if known."""
-    loose: bool = False
-    """Its boxes say where the object is, but not where it ends."""
-
-
 @dataclass
 class Catalogue:
     stills: list[Still] = field(default_factory=list)
@@ -79,11 +68,6 @@ class Catalogue:
         for still in self.stills:
             groups.setdefault(still.category, []).append(still)
         return groups
-
-
-def box_of_mask(mask: Image) -> Box | None:
-    box = Box(*map(float, cv2.boundingRect(cv2.compare(mask, 127, cv2.CMP_GT))))  # type: ignore[call-overload]
-    return box if min(box.width, box.height) >= 4 else None
 
 
 def _saliency(folder: Path) -> Iterator[Still]:
@@ -109,9 +93,7 @@ def _voc(folder: Path) -> Iterator[Still]:
             if entry.findtext("difficult") == "1":
                 continue
             for thing in (entry, *entry.findall("part")):
-                corners = (float(thing.findtext(f"bndbox/{name}", "")) for name in ("xmin", "ymin", "xmax", "ymax"))
-                left, top, right, bottom = corners
-                box, category = Box.from_corners(left - 1, top - 1, right, bottom), thing.findtext("name", "")
+                box, category = voc_box(thing), thing.findtext("name", "")
                 if box.size < _MIN_SIDE:
                     continue
                 if thing is entry and mask.exists():
@@ -144,43 +126,6 @@ def _yolo(folder: Path) -> Iterator[Still]:
                 yield Still(image, f"{folder.name}/{row[0]}", box)
 
 
-def _davis(folder: Path) -> Iterator[Video]:
-    for clip in sorted(folder.glob("JPEGImages/480p/*/")):
-        frames, masks = image_files(clip), folder / "Annotations" / "480p" / clip.name
-
-        def read(index: int, frames: list[Path] = frames, masks: Path = masks) -> tuple[Image, Box | None, Image]:
-            mask = read_image(masks / f"{frames[index].stem}.png", cv2.IMREAD_GRAYSCALE)
-            # Opening removes ropes and kite lines, which would inflate the box.
-            mask = cv2.morphologyEx(cv2.compare(mask, 0, cv2.CMP_GT), cv2.MORPH_OPEN, np.ones((4, 4), np.uint8))  # type: ignore[call-overload]
-            return read_image(frames[index]), box_of_mask(mask), mask
-
-        yield Video(clip.name, len(frames), read)
-
-
-def _labelled(video: LabelledVideo, loose: bool = False) -> Video:
-    def read(index: int) -> tuple[Image, Box | None, None]:
-        box = video.boxes[index]
-        return read_frame(video.footage, index), None if np.isnan(box).any() else Box(*box.tolist()), None
-
-    return Video(video.name, len(video.boxes), read, loose)
-
-
-def _drones(folder: Path) -> Iterator[Video]:
-    """The drone detection data set, whose labels are MATLAB objects."""
-    for path in sorted(folder.glob("*_LABELS.mat")):
-        try:
-            from mcos_decoder import load_groundtruth
-        except ImportError as error:
-            raise InvalidData(f"reading {path} needs `pip install mcos-decoder`") from error
-        footage = path.with_name(path.name.replace("_LABELS.mat", ".mp4"))
-        length = footage.exists() and open_source(footage).length
-        boxes = load_groundtruth(str(path)) if length else []
-        # Files with several objects in a frame decode to another length, and their rows cannot be trusted.
-        if length and 0 <= len(boxes) - length <= 1:
-            table = np.array([box or [np.nan] * 4 for box in boxes[:length]]) - (1, 1, 0, 0)
-            yield _labelled(LabelledVideo(footage.stem, footage, table), loose=True)
-
-
 def find_data(roots: list[Path]) -> Catalogue:
     """Every data set at or below the given folders."""
     catalogue = Catalogue()
@@ -192,9 +137,7 @@ def find_data(roots: list[Path]) -> Catalogue:
                     catalogue.stills += read_stills(folder)
             except (ValueError, KeyError, ElementTree.ParseError) as error:
                 raise InvalidData(f"the labels in {folder} are malformed: {error!r}") from error
-            catalogue.videos += [*_davis(folder), *_drones(folder)]
-            if video := labelled_video(folder):
-                catalogue.videos.append(_labelled(video))
+            catalogue.videos += training_videos(folder)
         if found == len(catalogue.stills) + len(catalogue.videos):
             raise InvalidData(f"no data set in a known layout under {root}; docs/training.md lists the layouts")
     return catalogue

@@ -14,7 +14,7 @@ from divtrack_ros.networks.correlation import correlate
 from divtrack_ros.networks.score_maps import gaussian_labels
 from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.datasets import Catalogue
-from divtrack_ros.training.objective import Example
+from divtrack_ros.training.objective import Example, mixed_precision
 from divtrack_ros.training.search_crops import MOMENT, SearchCrops, either_direction
 
 _ITERATIONS = 5
@@ -47,7 +47,7 @@ class DetObjective:
         network, (stacked, boxes) = self.network, either_direction(batch)
 
         def refine(frames: Tensor) -> Tensor:
-            with torch.autocast(frames.device.type, self._dtype, enabled=self._dtype != torch.float32):
+            with mixed_precision(frames.device, self._dtype):
                 features: Tensor = network.refinement(frames.flatten(0, 1))
             return features.unflatten(1, frames.shape[:2]).transpose(0, 1).contiguous()
 
@@ -62,7 +62,7 @@ class DetObjective:
             correlate(train, initial),
             train_boxes[..., 2:].mean(1),
         )
-        iterates = [initial, *(filters for filters, _ in islice(steps, _ITERATIONS))]
+        iterates = [initial, *(filters for filters, _ in islice(steps, 0 if network.siamese else _ITERATIONS))]
         responses = [correlate(test, filters) for filters in iterates]
         labels = gaussian_labels(test_boxes[..., :2])
         return {

@@ -12,7 +12,7 @@ from divtrack_ros.jonf.ridge import online_loss, online_response, ridge_filter
 from divtrack_ros.networks.score_maps import gaussian_labels
 from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.datasets import Catalogue
-from divtrack_ros.training.objective import Example, decayed_groups
+from divtrack_ros.training.objective import Example, decayed_groups, mixed_precision
 from divtrack_ros.training.search_crops import MOMENT, SearchCrops, either_direction
 
 
@@ -35,7 +35,7 @@ class JonfObjective:
         filters = ridge_filter(features, train_labels, network.ridge(MOMENT))
         responses = online_response(network.adapting(test, statistics)[0], filters)
 
-        with torch.autocast(stacked.device.type, self._dtype, enabled=self._dtype != torch.float32):
+        with mixed_precision(stacked.device, self._dtype):
             embedded = network.siamese.embed(stacked.flatten(0, 1)).unflatten(0, stacked.shape[:2])
         kernels = network.siamese.template(embedded[:, 0], boxes[:, 0])
         logits = network.siamese.logits(embedded[:, 1:], kernels)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -19,11 +18,14 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 
 from divtrack_ros.errors import InvalidSetting
 from divtrack_ros.networks.weights import read_tensors, write_tensors
+from divtrack_ros.training import processes
 from divtrack_ros.training.objective import Example, Objective
 
 _WARM_UP_STEPS = 200
 _DECAY_SHARE = 0.4
 _AVERAGE_RATE = 0.004
+Shelf = dict[int, list[Example]]
+"""Each round's examples, kept for other runs with the same data and seed."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Schedule:
     passes: int = 3
     batch: int = 8
     seed: int = 0
+    rate: float = 1.0
+    """Scales the objective's learning rates."""
+    drop_every: int = 0
+    """Rounds between drops of the rate to a fifth; 0 lets it fall evenly at the end instead."""
 
     @property
     def steps_per_round(self) -> int:
@@ -42,22 +48,32 @@ class Schedule:
     def rate_factor(self, step: int) -> float:
         """Warm up, hold, then fall to zero. Until the fall begins, a run can be lengthened without loss."""
         remaining = 1 - step / (self.rounds * self.steps_per_round)
-        return min((step + 1) / _WARM_UP_STEPS, 1.0, remaining / _DECAY_SHARE)
+        fall = 0.2 ** (step // self.steps_per_round // self.drop_every) if self.drop_every else remaining / _DECAY_SHARE
+        return self.rate * min((step + 1) / _WARM_UP_STEPS, 1.0, fall)
 
 
 class _Round(Dataset[Example]):
     def __init__(self, objective: Objective, schedule: Schedule, number: int) -> None:
         self._objective, self._schedule, self._number = objective, schedule, number
+        self._first = processes.rank() * schedule.clips
 
     def __len__(self) -> int:
         return self._schedule.clips
 
     def __getitem__(self, index: int) -> Example:
-        return self._objective.example(np.random.default_rng([self._schedule.seed, self._number, index]))
+        return self._objective.example(np.random.default_rng([self._schedule.seed, self._number, self._first + index]))
 
 
 class Trainer:
-    def __init__(self, objective: Objective, schedule: Schedule, device: torch.device, workers: int = 0) -> None:
+    def __init__(
+        self,
+        objective: Objective,
+        schedule: Schedule,
+        device: torch.device,
+        workers: int = 0,
+        shelf: Shelf | None = None,
+    ) -> None:
+        self._shelf = shelf
         self._objective, self._schedule, self._device, self._workers = objective, schedule, device, workers
         self._network = objective.network.to(device).train()
         self.average: nn.Module = copy.deepcopy(self._network).requires_grad_(False)
@@ -69,8 +85,13 @@ class Trainer:
     def run_round(self) -> dict[str, float]:
         """Returns each loss term's mean over the first pass, when the clips were still unseen."""
         schedule = self._schedule
-        torch.manual_seed(schedule.seed * 1_000_003 + self.rounds_done)
-        examples = list(self._examples())
+        torch.manual_seed(schedule.seed * 1_000_003 + self.rounds_done + processes.rank() * 7_000_003)
+        shelf = {} if self._shelf is None else self._shelf
+        # Starting a loader draws a random number, so it is started even when the shelf has the round.
+        loader = iter(DataLoader(_Round(self._objective, schedule, self.rounds_done), None, num_workers=self._workers))
+        if self.rounds_done not in shelf:
+            shelf[self.rounds_done] = list(map(self._moved, loader))
+        examples = shelf[self.rounds_done]
         step, terms = self.rounds_done * schedule.steps_per_round, defaultdict(list)
         for number in range(schedule.passes):
             for indices in torch.randperm(len(examples)).split(schedule.batch):
@@ -81,11 +102,9 @@ class Trainer:
         self.rounds_done += 1
         return {name: float(torch.stack(values).mean()) for name, values in terms.items()}
 
-    def _examples(self) -> Iterator[Example]:
-        clips = _Round(self._objective, self._schedule, self.rounds_done)
-        for example in DataLoader(clips, batch_size=None, num_workers=self._workers):
-            # A copy frees the worker's shared memory and its file descriptor.
-            yield {name: value.to(self._device, copy=self._workers > 0) for name, value in example.items()}
+    def _moved(self, example: Example) -> Example:
+        # A copy frees the worker's shared memory and its file descriptor.
+        return {name: value.to(self._device, copy=self._workers > 0) for name, value in example.items()}
 
     def _step(self, batch: Example, step: int) -> Example:
         for group, peak in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
@@ -93,6 +112,7 @@ class Trainer:
         losses = self._objective.losses(batch)
         self._optimiser.zero_grad()
         torch.autograd.backward(list(losses.values()))
+        processes.average(value.grad for value in self._network.parameters() if value.grad is not None)
         nn.utils.clip_grad_norm_(self._network.parameters(), 3.0, error_if_nonfinite=True)
         self._optimiser.step()
         for mean, value in zip(self.average.state_dict().values(), self._network.state_dict().values(), strict=True):
@@ -109,10 +129,11 @@ class Trainer:
 
     def resume(self, path: Path, options: dict[str, object]) -> None:
         tensors, details = read_tensors(path)
+        stored = asdict(Schedule(0, 0)) | details["recipe"]  # an older checkpoint lacks the newer options
         for name, value in (asdict(self._schedule) | options).items():
-            if name != "rounds" and details["recipe"].get(name) != value:
+            if name != "rounds" and stored.get(name, False) != value:
                 raise InvalidSetting(
-                    f"{path} was trained with {name} {details['recipe'].get(name)}, not {value}; "
+                    f"{path} was trained with {name} {stored.get(name, False)}, not {value}; "
                     "repeat that, or choose another output folder"
                 )
         groups: dict[str, Example] = defaultdict(dict)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
+import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
@@ -23,6 +24,10 @@ class Objective(Protocol):
 
     def losses(self, batch: Example) -> dict[str, Tensor]:
         """Weighted terms, to be summed."""
+
+
+def mixed_precision(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
 
 
 def decayed_groups(

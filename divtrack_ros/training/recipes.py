@@ -1,29 +1,23 @@
-"""The recipes of the shipped weights, and running them."""
+"""The recipes of the shipped weights, and the plans that vary them."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import torch
 from torch import nn
 
-from divtrack_ros.config import Spec, unknown_name
+from divtrack_ros.config import TRACKERS, Spec, TrackerSettings, unknown_name
 from divtrack_ros.det.network import DetNetwork
 from divtrack_ros.jonf.network import JonfNetwork
-from divtrack_ros.networks.backbones import BACKBONES, load_backbone
 from divtrack_ros.networks.box_estimator import BoxEstimator
-from divtrack_ros.networks.weights import write_tensors
-from divtrack_ros.runtime.devices import choose_device, fast_dtype
-from divtrack_ros.runtime.engine import Engine
+from divtrack_ros.networks.iou_predictor import IouPredictor
 from divtrack_ros.training.box_objective import BoxObjective
-from divtrack_ros.training.datasets import Catalogue
 from divtrack_ros.training.det_objective import DetObjective
+from divtrack_ros.training.iou_objective import IouObjective
 from divtrack_ros.training.jonf_objective import JonfObjective
-from divtrack_ros.training.loop import Schedule, Trainer
+from divtrack_ros.training.loop import Schedule
 from divtrack_ros.training.objective import Objective
 
 _OPTION_LIMITS: dict[type, tuple[float, float]] = {int: (1, 1024), float: (0, 1000)}
@@ -32,13 +26,16 @@ _OPTION_LIMITS: dict[type, tuple[float, float]] = {int: (1, 1024), float: (0, 10
 @dataclass(frozen=True)
 class Recipe:
     tracker: str
-    """The tracker that validates this part."""
-    backbone: str
+    """The tracker whose backbone this part reads, and that validates it."""
     network: Callable[..., nn.Module]
     objective: Callable[..., Objective]
     schedule: Schedule
     network_options: dict[str, Any] = field(default_factory=dict)
     objective_options: dict[str, Any] = field(default_factory=dict)
+    start_from: str = ""
+    """A trained part whose weights this one starts with."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """What makes the tracker use this part."""
 
     def with_options(self, values: dict[str, Any]) -> Recipe:
         known = self.network_options | self.objective_options
@@ -54,70 +51,47 @@ class Recipe:
         )
 
 
+def _det(tracker: str, width: int, schedule: Schedule) -> Recipe:
+    network_options = {"heads": 5, "width": width, "siamese": False}
+    losses = {"model_diversity": 1.0, "response_diversity": 1.0}
+    return Recipe(tracker, DetNetwork, DetObjective, schedule, network_options, losses)
+
+
 RECIPES = {
-    "resnet18-box": Recipe("det", "resnet18", BoxEstimator, BoxObjective, Schedule(rounds=30, clips=2048)),
-    "det": Recipe(
-        "det",
-        "resnet18",
-        DetNetwork,
-        DetObjective,
-        Schedule(rounds=12, clips=1024),
-        {"heads": 5, "width": 64},
-        {"model_diversity": 1.0, "response_diversity": 1.0},
+    "resnet18-box": Recipe("det", BoxEstimator, BoxObjective, Schedule(rounds=30, clips=2048)),
+    "det": _det("det", 64, Schedule(rounds=12, clips=1024)),
+    "mobilenetv4-box": Recipe("det-lite", BoxEstimator, BoxObjective, Schedule(rounds=24, clips=2048)),
+    "det-lite": _det("det-lite", 32, Schedule(rounds=12, clips=1024)),
+    "resnet50-box": Recipe(
+        "det-50", BoxEstimator, BoxObjective, Schedule(rounds=24, clips=1024), start_from="resnet18-box"
     ),
-    "mobilenetv4-box": Recipe("det-lite", "mobilenetv4", BoxEstimator, BoxObjective, Schedule(rounds=24, clips=2048)),
-    "det-lite": Recipe(
-        "det-lite",
-        "mobilenetv4",
-        DetNetwork,
-        DetObjective,
-        Schedule(rounds=12, clips=1024),
-        {"heads": 5, "width": 32},
-        {"model_diversity": 1.0, "response_diversity": 1.0},
+    "det-50": _det("det-50", 64, Schedule(rounds=14, clips=512)),
+    "resnet18-iou": Recipe(
+        "det", IouPredictor, IouObjective, Schedule(rounds=10, clips=1024), settings={"box_estimator": "iou"}
     ),
     "jonf": Recipe(
-        "jonf",
-        "resnet18",
-        JonfNetwork,
-        JonfObjective,
-        Schedule(rounds=8, clips=1024),
-        {"width": 64, "patch_weights": "tied"},
+        "jonf", JonfNetwork, JonfObjective, Schedule(rounds=8, clips=1024), {"width": 64, "patch_weights": "tied"}
     ),
 }
+_FINE_TUNING = Schedule(rounds=4, clips=512, passes=2, rate=0.1)
+# DET's section V-A, with DiMP's epoch and batch: 50 epochs of 26,000 clips, each seen once.
+_PAPER = Schedule(rounds=50 * 26, clips=1000, passes=1, batch=26, drop_every=15 * 26)
 
 
-def train_part(
-    part: str,
-    recipe: Recipe,
-    catalogue: Catalogue,
-    output: Path,
-    report: Callable[[str], None],
-    after_round: Callable[[int], None] = lambda _: None,
-    device_name: str = "auto",
-    threads: int = 1,
-    workers: int = 0,
-) -> None:
-    """Train, or go on training, one part. After every round `output` holds usable weights and a checkpoint."""
-    device = choose_device(device_name)
-    # Features come from the 8-bit backbone that robots run, on the CPU, so that forked workers can make them.
-    backbone = Engine("cpu", 1 if workers else threads).backbone(load_backbone(recipe.backbone), any_size=True)
-    options = {"channels": sum(BACKBONES[recipe.backbone].channels), **recipe.network_options}
-    torch.manual_seed(recipe.schedule.seed)
-    network = recipe.network(**options).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    objective = recipe.objective(network, catalogue, backbone, fast_dtype(device), **recipe.objective_options)
-    trainer = Trainer(objective, recipe.schedule, device, workers)
-    checkpoint = output / "checkpoints" / f"{part}.safetensors"
-    if checkpoint.exists():
-        trainer.resume(checkpoint, options | recipe.objective_options)
-        report(f"{part}: resuming after round {trainer.rounds_done}")
-    while trainer.rounds_done < recipe.schedule.rounds:
-        torch.set_num_threads(threads)
-        started = time.monotonic()
-        losses = trainer.run_round()
-        details = {"options": options, "schedule": asdict(recipe.schedule), "rounds_done": trainer.rounds_done}
-        write_tensors(output / f"{part}.safetensors", trainer.average.state_dict(), details)
-        trainer.save(checkpoint, options | recipe.objective_options)
-        minutes_left = (time.monotonic() - started) * (recipe.schedule.rounds - trainer.rounds_done) / 60
-        terms = "  ".join(f"{name} {value:.4f}" for name, value in losses.items())
-        report(f"{part}: round {trainer.rounds_done}/{recipe.schedule.rounds}  {terms}  ({minutes_left:.0f} min left)")
-        after_round(trainer.rounds_done)
+def parts_of(tracker: str | None) -> list[str]:
+    """The parts that a tracker uses by default; without a tracker, all."""
+    if tracker is None:
+        return list(RECIPES)
+    name = TrackerSettings(tracker).tracker
+    return [f"{TRACKERS[name]}-box", "jonf" if name.startswith("jonf") else name]
+
+
+def recipe_of(part: str, plan: str = "shipped") -> Recipe:
+    if part not in RECIPES:
+        raise unknown_name("part", part, RECIPES)
+    recipe = RECIPES[part]
+    return {
+        "shipped": recipe,
+        "fine-tune": replace(recipe, schedule=_FINE_TUNING, start_from=part),
+        "paper": replace(recipe, schedule=_PAPER),
+    }[plan]

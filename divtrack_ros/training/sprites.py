@@ -12,7 +12,8 @@ from numpy.random import Generator
 from divtrack_ros.geometry import Box
 from divtrack_ros.images import Image
 from divtrack_ros.sources import read_image
-from divtrack_ros.training.datasets import Still, box_of_mask
+from divtrack_ros.training.datasets import Still
+from divtrack_ros.training.video_sets import box_of_mask
 
 SPRITE_SIZE = 68.0
 """Objects are drawn a little larger than a crop shows them, so that cropping does not blur them."""
