@@ -1,5 +1,5 @@
 # make demo [SOURCE=video.mp4 BOX=L,T,W,H] [VIEWER=1] [TRACKER=det]
-.PHONY: build demo test soak docs
+.PHONY: build demo test soak gpu-check docs
 RUN := scripts/on_loopback.sh
 
 .venv/ready: setup.py requirements-dev.txt wheel_ros/requirements.txt scripts/set_up.sh
@@ -8,7 +8,7 @@ RUN := scripts/on_loopback.sh
 
 build: .venv/ready
 	scripts/build.sh
-	.venv/bin/divtrack download
+	.venv/bin/divtrack download --tracker det
 
 demo: build
 	$(RUN) python -m divtrack_ros.ros.demo --source "$$SOURCE" --box "$$BOX" --tracker "$${TRACKER:-det}" $(if $(VIEWER),--viewer)
@@ -21,6 +21,10 @@ test: build
 
 soak: build
 	$(RUN) python test/soak.py
+
+gpu-check:
+	python3 -m pytest test/test_networks.py -k "every_path and cuda"
+	python3 -m divtrack_ros.cli bench --device cuda --tracker det --tracker det-50 --tracker det-plain
 
 docs: build
 	$(RUN) python -m divtrack_ros.ros.reference

@@ -86,6 +86,9 @@ class Picture:
     def crop(self, window: Window) -> Image:
         return self._to_bgr(crop(self._pixels, window))
 
+    def thumbnail(self, columns: int, rows: int) -> Image:
+        return self._to_bgr(cv2.resize(self._pixels, (columns, rows)))
+
     def whole(self) -> Image:
         return self._to_bgr(self._pixels)
 

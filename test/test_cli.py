@@ -162,6 +162,6 @@ def test_a_robot_that_is_offline_tracks_from_a_downloaded_folder(tmp_path):
     refused = subprocess.run(command, env=offline, capture_output=True, text=True, check=False)
     assert refused.returncode == 1
     assert "divtrack download --to FOLDER" in refused.stderr
-    assert run("download", "--to", tmp_path / "carried") == 0
+    assert run("download", "--tracker", "det", "--to", tmp_path / "carried") == 0
     tracked = subprocess.check_output([*command, "--weights-folder", tmp_path / "carried"], env=offline, text=True)
     assert tracked.count("TRACKING") == 3

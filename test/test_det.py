@@ -14,6 +14,7 @@ from divtrack_ros.det.losses import classification_loss, model_diversity_loss, r
 from divtrack_ros.det.memory import SampleWeights
 from divtrack_ros.det.network import Fusion
 from divtrack_ros.det.optimiser import FilterOptimiser
+from divtrack_ros.det.rules import fuse_by_rule
 from divtrack_ros.networks.correlation import FILTER_SIDE, TAPS, correlate, correlate_transposed, tap_coverage
 from divtrack_ros.networks.score_maps import MAP_SIDE
 
@@ -147,3 +148,12 @@ def test_each_head_weighs_the_memory_itself_and_the_lightest_sample_goes():
     slots = [weights.add(np.array(rates, np.float32)) for rates in ([0.1, 0.2], [0.01, 0.01], [0.1, 0.1], [0.1, 0.2])]
     assert slots == [1, 2, 3, 2]
     assert weights.values[:, 2].tolist() == pytest.approx([0.1, 0.2])
+
+
+def test_the_fixed_rules_weigh_a_high_head_and_a_clean_head():
+    maps = np.zeros((2, 16, 16), np.float32)
+    maps[0, ::2], maps[1, ::2] = 0.4, 0.01
+    maps[:, 5, 5] = 0.9, 0.3
+    assert fuse_by_rule(maps, "mean")[0] == pytest.approx(maps.mean(0))
+    assert fuse_by_rule(maps, "max")[1] == pytest.approx([0.75, 0.25])
+    assert fuse_by_rule(maps, "psr")[1][1] > 0.9

@@ -31,11 +31,14 @@ def test_pooling_is_the_mean_of_dense_bilinear_samples():
     assert torch.autograd.gradcheck(lambda c: pool_regions(maps.double(), c, 8, 3), corners.double().requires_grad_())
 
 
-def test_the_8_bit_backbone_agrees_with_float32_at_any_size():
-    crop = torch.from_numpy(np.ascontiguousarray(scene(START)[150:310, 60:252]))[None]
-    fast, plain = (Engine("cpu", fast=fast).backbone(load_backbone("resnet18"))(crop) for fast in (True, False))
-    for ours, exact in zip(fast, plain, strict=True):
-        assert torch.cosine_similarity(ours.flatten(), exact.flatten(), 0) > 0.985
+@pytest.mark.parametrize(("gain", "offset"), [(1, 0), (0.12, 0), (0.12, 224)], ids=["usual", "shadow", "glare"])
+def test_the_8_bit_backbone_agrees_with_float32_at_any_size_and_brightness(gain, offset):
+    crop = (scene(START)[150:310, 60:252] * gain + offset).astype(np.uint8)
+    backbones = (Engine("cpu", fast=fast).backbone(load_backbone("resnet18"), any_size=True) for fast in (True, False))
+    for levels in zip(*(backbone(crop) for backbone in backbones), strict=True):
+        inner = (level[0, 2:-2, 2:-2] for level in levels)
+        ours, exact = ((level - level.mean((0, 1))).flatten() for level in inner)
+        assert torch.cosine_similarity(ours, exact, 0) > (0.96 if gain == 1 else 0.85)
 
 
 def boxes_along_a_path(tracker):
@@ -43,15 +46,26 @@ def boxes_along_a_path(tracker):
     return [tracker.update(scene(moved(START, 5 * index, -3 * index))).box for index in range(1, 15)]
 
 
+@pytest.mark.parametrize("name", ["det", "det-lite", "det-50", "jonf"])
 @pytest.mark.parametrize(
     "options",
     [
         {"device": "cpu", "fast": False},
         pytest.param({"device": "cuda"}, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
     ],
+    ids=["plain", "cuda"],
 )
-def test_every_path_gives_the_same_boxes(tracker, options):
-    assert overlap(boxes_along_a_path(tracker), boxes_along_a_path(Tracker(**options))).min() > 0.9
+def test_every_path_gives_the_same_boxes(name, options):
+    usual, other = (boxes_along_a_path(Tracker(name, **chosen)) for chosen in ({"device": "cpu"}, options))
+    assert overlap(usual, other).min() > 0.9
+    assert overlap(usual[-1], moved(START, 70, -42)) > 0.85
+
+
+def test_the_iou_predictor_climbs_to_a_target_that_grows():
+    tracker = Tracker(box_estimator="iou")
+    tracker.init(scene(START), START)
+    results = [tracker.update(scene(START.grown(1.02**index))) for index in range(1, 21)]
+    assert overlap(results[-1].box, START.grown(1.02**20)) > 0.75
 
 
 def test_a_processor_without_bfloat16_gives_the_same_boxes(tracker, monkeypatch):

@@ -1,6 +1,8 @@
 """Data sets in their own layouts, generated clips, and the training loop."""
 
 import json
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -13,15 +15,31 @@ from divtrack_ros.cli.main import main
 from divtrack_ros.errors import InvalidData
 from divtrack_ros.geometry import Box, overlap
 from divtrack_ros.networks.backbones import load_backbone
-from divtrack_ros.networks.weights import read_tensors
+from divtrack_ros.networks.weights import SHIPPED, read_tensors, write_tensors
 from divtrack_ros.runtime.engine import Engine
+from divtrack_ros.training.ablations import DET_VARIANTS, JONF_VARIANTS
 from divtrack_ros.training.clips import ClipMaker
 from divtrack_ros.training.datasets import Catalogue, find_data
 from divtrack_ros.training.loop import Trainer
-from divtrack_ros.training.recipes import RECIPES
+from divtrack_ros.training.recipes import RECIPES, recipe_of
 from divtrack_ros.training.sprites import load_sprite
 from divtrack_ros.training.video_sets import box_of_mask
 
+PARTS = ("resnet18-box", "det", "resnet18-iou", "jonf")  # one of each kind
+RECORDING_TRAIN = """
+import os, pathlib, sys
+from divtrack_ros.cli.main import main
+from divtrack_ros.networks.weights import write_tensors
+from divtrack_ros.training.loop import Trainer
+
+def run_and_record(trainer, run_round=Trainer.run_round):
+    losses = run_round(trainer)
+    write_tensors(pathlib.Path(sys.argv[-1], "rank" + os.environ["RANK"]), trainer.average.state_dict(), losses)
+    return losses
+
+Trainer.run_round = run_and_record
+sys.exit(main())
+"""
 VOC = """<annotation><size><width>640</width><height>480</height></size><object><name>rover</name>
 <bndbox><xmin>101</xmin><ymin>201</ymin><xmax>164</xmax><ymax>264</ymax></bndbox></object></annotation>"""
 
@@ -110,8 +128,9 @@ def train(data, output, *arguments):
 
 def test_an_interrupted_run_resumes_exactly_and_its_weights_track(data, tmp_path, monkeypatch, capsys):
     write_sequence(tmp_path / "validation/clip", length=4)
-    assert train(data, tmp_path / "whole", "--rounds", 2, "--workers", 1, "--validate", tmp_path / "validation") == 0
-    assert capsys.readouterr().out.count("has AUC") == len(RECIPES)
+    both = ("--rounds", 2, *(f"--part={part}" for part in PARTS))
+    assert train(data, tmp_path / "whole", *both, "--workers", 1, "--validate", tmp_path / "validation") == 0
+    assert capsys.readouterr().out.count("has AUC") == len(PARTS)
 
     save = Trainer.save
 
@@ -121,39 +140,71 @@ def test_an_interrupted_run_resumes_exactly_and_its_weights_track(data, tmp_path
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Trainer, "save", save_and_interrupt)
-    assert [train(data, tmp_path / "broken", "--rounds", 2) for _ in range(len(RECIPES) + 1)] == [130] * len(
-        RECIPES
-    ) + [0]
-    for part in RECIPES:
+    assert [train(data, tmp_path / "broken", *both) for _ in range(len(PARTS) + 1)] == [130] * len(PARTS) + [0]
+    for part in PARTS:
         whole, broken = (read_tensors(tmp_path / run / f"{part}.safetensors")[0] for run in ("whole", "broken"))
         torch.testing.assert_close(whole, broken, rtol=0, atol=0)
-    assert train(data, tmp_path / "broken", "--seed", 5) == 1
+    assert train(data, tmp_path / "broken", "--part", "det", "--seed", 5) == 1
     assert "was trained with seed 0" in capsys.readouterr().err
 
 
-def test_ablate_trains_and_scores_every_variant(data, tmp_path, capsys):
-    write_sequence(tmp_path / "clip", length=5)
-    arguments = [
-        "ablate",
-        tmp_path,
-        "--frames",
-        3,
-        "--data",
-        data,
-        "--rounds",
-        1,
-        "--clips",
-        2,
-        "--output",
-        tmp_path / "o",
-    ]
-    assert main([str(word) for word in arguments]) == 0
-    rows = capsys.readouterr().out.partition("\nvariant")[2].splitlines()[1:]
-    assert len(rows) == 11
-    assert float(rows[0].split()[1]) > 80
-    assert [
-        len(read_tensors(tmp_path / f"o/{kind}/jonf.safetensors")[0]["siamese.gamma"]) for kind in ("tied", "free")
-    ] == [1, 9]
+def test_a_checkpoint_from_before_an_option_existed_resumes(data, tmp_path):
+    assert train(data, tmp_path, "--part", "det", "--rounds", 1) == 0
+    tensors, details = read_tensors(path := tmp_path / "checkpoints/det.safetensors")
+    for name in ("rate", "drop_every", "siamese"):
+        del details["recipe"][name]
+    write_tensors(path, tensors, details)
+    assert train(data, tmp_path, "--part", "det", "--rounds", 2) == 0
+
+
+def test_fine_tuning_on_ones_own_clip_starts_from_the_shipped_weights(data, tmp_path):
+    assert train(data / "own", tmp_path, "--tracker", "det", "--plan", "fine-tune", "--rounds", 1) == 0
+    for part, name in (("det", "refinement.project.weight"), ("resnet18-box", "project.0.weight")):
+        tuned, shipped = (read_tensors(folder / f"{part}.safetensors")[0][name] for folder in (tmp_path, SHIPPED))
+        assert 0 < (tuned - shipped).norm() < 0.01 * shipped.norm()
+
+
+def test_the_papers_rate_drops_to_a_fifth_every_15_epochs():
+    schedule = recipe_of("det", "paper").schedule
+    epoch = schedule.rounds * schedule.steps_per_round // 50
+    assert [schedule.rate_factor(n * epoch) for n in (14, 15, 30, 49)] == pytest.approx([1, 0.2, 0.04, 0.008])
+
+
+def test_two_processes_under_torchrun_learn_the_same_weights_from_different_clips(data, tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(RECORDING_TRAIN)
+    arguments = ["train", data, "--part", "det", "--rounds", 2, "--clips", 4, "--device", "cpu", "--output", tmp_path]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    subprocess.run([str(word) for word in (*launcher, script, *arguments)], check=True, timeout=300)
+    (first, first_losses), (second, second_losses) = (read_tensors(tmp_path / f"rank{rank}") for rank in (0, 1))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    torch.testing.assert_close(first, read_tensors(tmp_path / "det.safetensors")[0], rtol=0, atol=0)
+    assert first_losses != second_losses
+
+
+def ablate(data, folder, capsys, *arguments):
+    write_sequence(folder / "clip", length=5)
+    words = ["ablate", folder, "--frames", 3, "--data", data, "--rounds", 1, "--clips", 2, "--output", folder / "o"]
+    assert main([str(word) for word in (*words, *arguments)]) == 0
+    rows = (row.split("  ", 1) for row in capsys.readouterr().out.partition("\nvariant")[2].splitlines()[1:] if row)
+    return {name: float(figures.split()[0]) for name, figures in rows if name != "retrained variant"}
+
+
+def test_ablate_trains_and_scores_jonfs_variants(data, tmp_path, capsys):
+    scores = ablate(data, tmp_path, capsys)
+    assert scores.keys() == JONF_VARIANTS.keys()
+    assert scores["fusion"] > 80
+    files = (tmp_path / f"o/jonf/offline-patch-weights-{kind}-seed-0/jonf.safetensors" for kind in ("tied", "free"))
+    assert [len(read_tensors(path)[0]["siamese.gamma"]) for path in files] == [1, 9]
+
+
+def test_ablate_trains_and_scores_dets_variants(data, tmp_path, capsys, monkeypatch):
+    for name in [name for name, variant in DET_VARIANTS.items() if variant.options is not None][:-1]:
+        monkeypatch.delitem(DET_VARIANTS, name)  # each would compile its own graphs
+    scores = ablate(data, tmp_path, capsys, "--tracker", "det-lite", "--seeds", 2)
+    assert scores.keys() == DET_VARIANTS.keys()
+    assert min(score for name, score in scores.items() if "siamese" not in name) > 80
+    assert len(list(tmp_path.glob("o/det-lite/siamese-5-heads-seed-?/det-lite.safetensors"))) == 2
 
 
 def test_the_number_of_heads_is_an_option(data, tmp_path):
@@ -164,13 +215,13 @@ def test_the_number_of_heads_is_an_option(data, tmp_path):
     assert len(tracker.update(scene(START)).response.parts) == 3
 
 
-@pytest.mark.parametrize("part", RECIPES)
+@pytest.mark.parametrize("part", PARTS)
 def test_an_objective_reaches_every_parameter_and_can_be_lowered(data, part):
     torch.manual_seed(0)
     recipe, random = RECIPES[part], np.random.default_rng(0)
     network = recipe.network(448, **recipe.network_options)
     objective = recipe.objective(
-        network, find_data([data]), Engine("cpu").backbone(load_backbone("resnet18")), torch.float32
+        network, find_data([data]), Engine("cpu").backbone(load_backbone("resnet18"), any_size=True), torch.float32
     )
     batch = torch.utils.data.default_collate([objective.example(random) for _ in range(2)])
     optimiser, totals = torch.optim.Adam(objective.parameter_groups()), []

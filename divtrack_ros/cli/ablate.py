@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -59,7 +60,7 @@ def _row(runs: Runs, baseline: Runs) -> dict[str, float]:
 def run(options: Namespace) -> None:
     videos, settings = find_videos(options.folder), tracker_settings(options)
     part, variants = (settings["tracker"], DET_VARIANTS) if "det" in settings["tracker"] else ("jonf", JONF_VARIANTS)
-    entries: list[tuple[str, dict[str, Path]]] = [
+    entries: list[tuple[str, dict[str, Any]]] = [
         (name, {}) for name, variant in variants.items() if variant.options is None
     ]
     if options.data:

@@ -101,6 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     vot.add_argument("--tracker", metavar="NAME", help=f"{', '.join(TRACKERS)} (default det)")
 
     download = commands.add_parser("download", help="fetch the backbones, so that tracking needs no network")
+    download.add_argument("--tracker", metavar="NAME", help="only this tracker's backbone; default: all")
     download.add_argument("--to", type=Path, metavar="FOLDER", help="to carry to a robot; default: this user's cache")
     return parser
 

@@ -27,7 +27,7 @@ class Refinement(nn.Module):
         """(samples, rows, columns, channels) to (heads, samples, rows, columns, width)."""
         projected = self.deepen(self.project(stacked.permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
         features = projected.unflatten(-1, (self.heads, -1)).permute(3, 0, 1, 2, 4).contiguous()
-        energy = features.square().mean((2, 3, 4), keepdim=True)
+        energy = (features * features).mean((2, 3, 4), keepdim=True)
         return features * (TAPS * features.shape[-1] * (energy + 1e-5)).rsqrt()
 
 

@@ -41,6 +41,8 @@ def stack_levels(features: Features) -> Tensor:
             step = CELL // stride
             level = torch.nn.functional.avg_pool2d(level.permute(0, 3, 1, 2), step + 1, step, step // 2)
             level = level.permute(0, 2, 3, 1)
-        level = level - level.mean((1, 2), keepdim=True)
-        levels.append(level * (gain * (level.square().mean((1, 2, 3), keepdim=True) + 1e-4).rsqrt()))
+        cells = level.flatten(1, 2)
+        # ONNX Runtime takes this mean and square several times faster as products.
+        cells = cells - cells.new_full((1, cells.shape[1]), 1 / cells.shape[1]) @ cells
+        levels.append((cells * (gain * ((cells * cells).mean((1, 2), keepdim=True) + 1e-4).rsqrt())).view(level.shape))
     return torch.cat(levels, -1)

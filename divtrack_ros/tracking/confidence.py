@@ -48,14 +48,14 @@ def colour_histogram(crop: Image, box: Box) -> Colours:
     return np.asarray(counts / counts.sum(), np.float32)
 
 
-def _probability(logit: float) -> float:
+def probability(logit: float) -> float:
     return 0.5 + math.tanh(logit / 2) / 2
 
 
 def identity(signs: Signs) -> float:
     """An online model scores highly whatever it has drifted to, so this rests on the first frame and on agreement."""
     logit = 1.9 + 0.55 * max(signs.first_presence, 0)
-    return _probability(logit - 1.2 * min(max(signs.rival, 0), 1) - 2.5 * min(signs.disagreement, 0.4))
+    return probability(logit - 1.2 * min(max(signs.rival, 0), 1) - 2.5 * min(signs.disagreement, 0.4))
 
 
 class Habits:
@@ -77,7 +77,7 @@ class Habits:
     def visibility(self, signs: Signs) -> float:
         """The probability that the sighting is what has been followed lately."""
         (score, presence, colour), (usual_score, usual_presence, usual_colour) = self._levels(signs), self._usual
-        return _probability(
+        return probability(
             _BIAS
             + _SCORE * min(score / usual_score, 1.1)
             + _PRESENCE * min(max(presence, -6), 6)

@@ -38,6 +38,8 @@ class Networks:
         estimator = load_trained(BoxEstimator, f"{backbone}-box", folder)
         self._backbone = engine.backbone(_Stacking(load_backbone(backbone, folder)))
         self.boxes = CornerBoxes(estimator, engine, lambda: (features for features, _ in self._samples()))
+        self.thrifty = settings.tracker == "det-lite"
+        """Whether to measure and learn on every other frame, which beside a tiny backbone take half the time."""
         self.iou_predictor = None
         if settings.box_estimator == "iou":
             self.iou_predictor = load_trained(IouPredictor, f"{backbone}-iou", folder).to(engine.device)

@@ -4,80 +4,81 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Callable
 
-import cv2
 import numpy as np
 
-from divtrack_ros.geometry import CROP_SIDE, TARGET_SIZE, Box, Window
+from divtrack_ros.geometry import CROP_SIDE, TARGET_SIZE, Box
 from divtrack_ros.images import Picture
+from divtrack_ros.tracking.mosaic import Mosaic
+from divtrack_ros.tracking.survey import REACH, Likeness
 
 _TILE_STEP = 0.7 * CROP_SIDE / TARGET_SIZE  # in target sizes; neighbouring crops overlap
-_THUMBNAIL_SIZE = 10.0
-_MAX_SURVEY_PIXELS = 240 * 135
-_HINTS = 2
+_SURVEYS_PER_TILE = 3
+_PROMISING_SCORE = 0.25
+_RETRY_FRAMES = 6
+Screen = Callable[[Picture, Mosaic, list[Box]], list[float]]
+"""The appearance model's score for each place."""
+
+
+def _tiles(picture: Picture, last: Box, step: float) -> list[Box]:
+    """Areas of at most `step` target sizes that cover the image, the nearest first."""
+    columns, rows = (min(math.ceil(extent / (step * last.size)), 100) for extent in (picture.width, picture.height))
+    width, height = picture.width / columns, picture.height / rows
+    centres = (np.indices((columns, rows)).reshape(2, -1).T + 0.5) * (width, height)
+    order = np.argsort(np.hypot(*(centres - last.centre).T), kind="stable")
+    return [Box.around(x, y, width, height) for x, y in centres[order].tolist()]
 
 
 class Sweep:
-    """Alternates between places whose colours match the target and a scan outward from where it was lost."""
+    """One search. Colour surveys name places, a mosaic of them is scored, and the best gets a full look.
 
-    def __init__(self, picture: Picture, box: Box) -> None:
-        self.remember(picture, box)
-        self.reset()
+    In between, full looks scan outward from where the target was lost, for one whose colours or size have changed.
+    """
 
-    def remember(self, picture: Picture, box: Box) -> None:
-        scale = box.size / (4 * _THUMBNAIL_SIZE)
-        columns, rows = (max(round(side / scale), 1) for side in (box.width, box.height))
-        self._likeness = picture.crop(Window(box.left, box.top, scale, columns, rows))
+    def __init__(self, likeness: Likeness, screen: Screen, picture: Picture, last: Box) -> None:
+        self._likeness, self._screen, self._last = likeness, screen, last
+        self._tiles = _tiles(picture, last, _TILE_STEP)
+        self._areas = _tiles(picture, last, 1.3 * REACH)
+        if self._areas[1:]:  # a small target is more often near than in any one far area
+            near = Box.around(*last.centre, *[REACH * last.size] * 2).clipped(picture.width, picture.height)
+            self._areas = [area for index, far in enumerate(self._areas) for area in (near, far)[index % 3 > 0 :]]
+        self._promising: Box | None = None
+        self._tried: deque[Box | None] = deque(maxlen=_RETRY_FRAMES)
+        self._turns = 0
 
-    def reset(self) -> None:
-        self._queue: deque[Box] = deque()
-        self._tried: deque[Box] = deque(maxlen=4 * _HINTS)
-        self._tiles_done = self._surveys = 0
+    def next_place(self, picture: Picture, carried: Box | None) -> Box | None:
+        """A place for a full look, or None if the frame's crop was spent on a mosaic.
 
-    def next_place(self, picture: Picture, last: Box) -> Box:
-        if not self._queue:
-            self._queue.extend([*self._hints(picture, last), self._next_tile(picture, last)])
-        return self._queue.popleft()
+        `carried` is where the camera's motion has taken the last box, if that is out of the usual crop's middle.
+        """
+        place: Box | None
+        if carried and self._is_new(carried):
+            place = carried
+        elif self._promising:
+            place, self._promising = self._promising, None
+        else:
+            place = self._take_turn(picture)
+        self._tried.append(place)
+        return place
 
     def look_again(self, place: Box) -> None:
-        self._queue.appendleft(place)
+        self._promising = self._promising or place
 
-    def _next_tile(self, picture: Picture, last: Box) -> Box:
-        axes = []
-        for extent in (picture.width, picture.height):
-            count = min(math.ceil(extent / (_TILE_STEP * last.size)), 100)
-            axes.append((np.arange(count) + 0.5) * extent / count)
-        centres = np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
-        order = np.argsort(np.hypot(*(centres - last.centre).T), kind="stable")
-        laps, index = divmod(self._tiles_done, len(centres))
-        self._tiles_done += 1
-        # It may have come nearer or gone further while it was away.
-        return last.moved_to(*centres[order[index]].tolist()).grown((1.0, 1.5, 0.7)[laps % 3])
+    def _is_new(self, place: Box) -> bool:
+        return all(math.dist(place.centre, old.centre) > 0.7 * place.size for old in (self._last, *self._tried) if old)
 
-    def _hints(self, picture: Picture, last: Box) -> list[Box]:
-        # Every other survey is a close one: seen whole, a large image leaves a small target no pixels.
-        self._surveys += 1
-        finest = last.size / _THUMBNAIL_SIZE
-        area = Box(0, 0, picture.width, picture.height)
-        if self._surveys % 2:
-            reach = finest * math.sqrt(_MAX_SURVEY_PIXELS) * (1, 2)[self._surveys // 2 % 2]
-            area = Box.around(*last.centre, reach, reach).clipped(picture.width, picture.height)
-        scale = max(finest, area.size / math.sqrt(_MAX_SURVEY_PIXELS))
-        width, height = (max(round(side / scale), 2) for side in (last.width, last.height))
-        columns, rows = max(round(area.width / scale), width), max(round(area.height / scale), height)
-        window = Window(area.left, area.top, scale, columns, rows)
-        likeness = cv2.resize(self._likeness, (width, height), interpolation=cv2.INTER_AREA)
-        distance = cv2.matchTemplate(picture.crop(window), likeness, cv2.TM_SQDIFF)
-
-        def exclude(place: Box) -> None:
-            distance[Box.around(*window.to_crop(place)[:2], 2 * width, 2 * height).pixels()] = np.inf
-
-        for place in (last, *self._tried):
-            exclude(place)
-        hints = []
-        for _ in range(_HINTS):
-            row, column = divmod(int(distance.argmin()), distance.shape[1])
-            hints.append(last.moved_to(*window.to_image(Box(column, row, width, height)).centre))
-            exclude(hints[-1])
-        self._tried.extend(hints)
-        return hints
+    def _take_turn(self, picture: Picture) -> Box | None:
+        cycles, phase = divmod(self._turns, _SURVEYS_PER_TILE + 1)
+        self._turns += 1
+        if phase == _SURVEYS_PER_TILE:
+            laps, index = divmod(cycles, len(self._tiles))
+            return self._last.moved_to(*self._tiles[index].centre).grown((1.0, 1.5, 0.7)[laps % 3])
+        area, mosaic = self._areas[(cycles * _SURVEYS_PER_TILE + phase) % len(self._areas)], Mosaic(self._last)
+        places = self._likeness.best_places(picture, area, self._last, mosaic.capacity)
+        rated = [
+            pair for pair in zip(self._screen(picture, mosaic, places), places, strict=False) if self._is_new(pair[1])
+        ]
+        if rated and max(rated)[0] > _PROMISING_SCORE:
+            self._promising = max(rated)[1]
+        return None

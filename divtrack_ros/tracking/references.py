@@ -10,7 +10,7 @@ from divtrack_ros.networks.backbones import Features
 from divtrack_ros.networks.box_estimator import Reference
 from divtrack_ros.tracking.corner_boxes import CornerBoxes
 
-TRUSTED_PRESENCE = 3.0
+_TRUSTED_PRESENCE = 3.0
 _RENEWAL_INTERVAL = 10
 _LATER_HANDICAP = 4.0
 
@@ -41,9 +41,9 @@ class References:
         embedding = self._boxes.embed(features, proposal)
         box, first_presence = self._boxes.estimate(embedding, proposal, self._first)
         presence = first_presence
-        if first_presence < TRUSTED_PRESENCE and self._later is not None:
+        if first_presence < _TRUSTED_PRESENCE and self._later is not None:
             later_box, later_presence = self._boxes.estimate(embedding, proposal, self._later)
-            presence = max(presence, min(later_presence - _LATER_HANDICAP, TRUSTED_PRESENCE))
+            presence = max(presence, min(later_presence - _LATER_HANDICAP, _TRUSTED_PRESENCE))
             share = 0.5 + math.tanh((later_presence - _LATER_HANDICAP - first_presence) / 4) / 2
             box = Box(*(a + share * (b - a) for a, b in zip(box, later_box, strict=True)))
         sides = max(box.width, proposal.width / 2), max(box.height, proposal.height / 2)
@@ -51,7 +51,7 @@ class References:
 
     def renew(self, features: Features, box: Box, first_presence: float) -> None:
         self._age += 1
-        if self._age >= _RENEWAL_INTERVAL and first_presence >= TRUSTED_PRESENCE:
+        if self._age >= _RENEWAL_INTERVAL and first_presence >= _TRUSTED_PRESENCE:
             self.replace_later(features, box)
 
     def replace_later(self, features: Features, box: Box) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -14,33 +15,22 @@ from divtrack_ros.geometry import Box, Window
 from divtrack_ros.images import Picture
 from divtrack_ros.networks.backbones import Features
 from divtrack_ros.results import Response
-from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
+from divtrack_ros.tracking.candidates import Candidate, Expectation, Point
+from divtrack_ros.tracking.coasting import SURE_VISIBILITY, Coast
+from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram, identity
 from divtrack_ros.tracking.first_frame import first_views
 from divtrack_ros.tracking.iou_boxes import IouBoxes
+from divtrack_ros.tracking.mosaic import Mosaic
 from divtrack_ros.tracking.networks import Networks
-from divtrack_ros.tracking.peaks import Peak, two_peaks
+from divtrack_ros.tracking.peaks import two_peaks
 from divtrack_ros.tracking.references import Measurement, References
 
-Point = tuple[float, float]
 _SCALES = {"corners": (1.0,), "iou": (1.0,), "scales": (1.0, 1 / 1.12, 1.12)}
-_NEARNESS = 0.3  # the share of a peak's worth that depends on its being near
-_LOOK_ALIKE_DISCOUNT = 0.6
 _LOOK_ALIKE_SCORE = 0.2
 _SECOND_LOOK_SCORE = 0.15
 _SECOND_LOOK_PRESENCE = 4.0
 _PRESENCE_WORTH = 0.08
-
-
-class Expectation(NamedTuple):
-    """What the last frame suggests."""
-
-    box: Box
-    look_alike: Point | None = None
-    lost: bool = False
-
-    def is_look_alike(self, point: Point) -> bool:
-        distance = math.dist(point, self.look_alike) if self.look_alike else math.inf
-        return distance < min(0.6 * self.box.size, math.dist(point, self.box.centre))
+_ENOUGH_PRESENCE = 6.0
 
 
 @dataclass(frozen=True)
@@ -55,21 +45,9 @@ class Sighting:
     response: Response
     sample: Any
 
-
-class _Candidate(NamedTuple):
-    peak: Peak
-    point: Point
-    jump: float
-    score: float
-    worth: float
-
-    @classmethod
-    def at(cls, peak: Peak, window: Window, expected: Expectation) -> _Candidate:
-        point = window.to_image(Box(peak.x, peak.y, 0, 0)).centre
-        jump = math.dist(point, expected.box.centre) / expected.box.size
-        score = max(peak.score, 1e-3) * (_LOOK_ALIKE_DISCOUNT if expected.is_look_alike(point) else 1)
-        nearness = 1 if expected.lost else 1 - _NEARNESS + _NEARNESS * math.exp(-jump * jump)
-        return cls(peak, point, jump, score, score * nearness)
+    @cached_property
+    def confidence(self) -> float:
+        return self.visibility * identity(self.signs)
 
 
 def _spread(values: list[float]) -> float:
@@ -82,6 +60,7 @@ class Searcher:
 
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._networks, self._scales = networks, _SCALES[settings.box_estimator]
+        self._coast: Coast | None = None
         stacks = []
         boxes: list[Box] = []
         for view, view_box in islice(first_views(picture, box), networks.appearance.first_views):
@@ -104,18 +83,11 @@ class Searcher:
         response, sample, index = self._appearance.score(torch.cat(stacks) if stacks[1:] else stacks[0])
         window = Window.around(places[index])
         shape = window.to_crop(places[index])
-
-        def measure(candidate: _Candidate) -> Measurement:
-            return self._references.measure(extracted[index], shape.moved_to(candidate.peak.x, candidate.peak.y))
-
-        candidates = (_Candidate.at(peak, window, expected) for peak in two_peaks(response.fused, shape))
+        candidates = (Candidate.at(peak, window, expected) for peak in two_peaks(response.fused, shape))
         best, other = sorted(candidates, key=lambda candidate: -candidate.worth)
-        measured = measure(best)
-        # The online model may have drifted, so a peak that is unlike the first frame can be overruled.
-        if measured.presence < _SECOND_LOOK_PRESENCE and other.peak.score > _SECOND_LOOK_SCORE:
-            second = measure(other)
-            if _PRESENCE_WORTH * (min(second.presence, 6) - measured.presence) > best.worth - other.worth:
-                best, other, measured = other, best, second
+        coasted = measured = self._coast and self._coast.carried_to(best, other, window)
+        if not measured:
+            best, other, measured = self._measure(extracted[index], shape, best, other)
         box = shape.moved_to(best.peak.x, best.peak.y)
         if self._iou_boxes is not None:
             box = self._iou_boxes.estimate(extracted[index], box)
@@ -134,7 +106,30 @@ class Searcher:
         )
         look_alike = other.point if other.peak.score > _LOOK_ALIKE_SCORE else None
         visibility = self._habits.visibility(signs)
+        may_coast = self._networks.thrifty and not coasted and visibility > SURE_VISIBILITY and not expected.lost
+        self._coast = Coast(best, window, measured) if may_coast else None
         return Sighting(window.to_image(box), signs, visibility, look_alike, window, extracted[index], response, sample)
+
+    def _measure(
+        self, features: Features, shape: Box, best: Candidate, other: Candidate
+    ) -> tuple[Candidate, Candidate, Measurement]:
+        """The online model may have drifted, so a peak that is unlike the first frame can be overruled."""
+        first = self._references.measure(features, shape.moved_to(best.peak.x, best.peak.y))
+        needed = first.presence + (best.worth - other.worth) / _PRESENCE_WORTH
+        if (
+            first.presence < _SECOND_LOOK_PRESENCE
+            and other.peak.score > _SECOND_LOOK_SCORE
+            and needed < _ENOUGH_PRESENCE
+        ):
+            second = self._references.measure(features, shape.moved_to(other.peak.x, other.peak.y))
+            if second.presence > needed:
+                return other, best, second
+        return best, other, first
+
+    def screen(self, picture: Picture, mosaic: Mosaic, places: list[Box]) -> list[float]:
+        """A rough score for each place."""
+        response, _, _ = self._appearance.score(self._networks.extract(mosaic.crop(picture, places))[1])
+        return mosaic.ratings(response.fused)
 
     def learn(self, seen: Sighting, box: Box, settings: TrackerSettings) -> None:
         self._appearance.learn(seen.sample, seen.window.to_crop(box), settings, distracted=seen.signs.rival > 0.5)
@@ -142,7 +137,7 @@ class Searcher:
         self._habits.learn(seen.signs)
 
     def correct(self, picture: Picture, box: Box) -> None:
-        window = Window.around(box)
+        window, self._coast = Window.around(box), None
         features, stacked = self._networks.extract(picture.crop(window))
         self._references.replace_later(features, window.to_crop(box))
         _, sample, _ = self._appearance.score(stacked)

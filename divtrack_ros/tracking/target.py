@@ -9,59 +9,81 @@ from divtrack_ros.config import TrackerSettings
 from divtrack_ros.geometry import Box
 from divtrack_ros.images import Picture
 from divtrack_ros.results import Result, State
-from divtrack_ros.tracking.confidence import identity
+from divtrack_ros.tracking.camera_motion import View
+from divtrack_ros.tracking.candidates import Expectation
+from divtrack_ros.tracking.confidence import probability
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.redetection import Sweep
-from divtrack_ros.tracking.references import TRUSTED_PRESENCE
-from divtrack_ros.tracking.search import Expectation, Searcher, Sighting
+from divtrack_ros.tracking.search import Searcher, Sighting
+from divtrack_ros.tracking.survey import Likeness
 
 _MIN_SIDE = 4.0
 _REPORTED_SHARE = 0.5  # the reported size lies this far from the damped one toward the estimate
 _LARGE_LAG = 0.15
 _LEARN_VISIBILITY = 0.7
 _AMBIGUOUS_RIVAL = 0.8
-_REFOUND_VISIBILITY = 0.95
-_VOUCHED_VISIBILITY = 0.8  # enough when the first frame recognises it too
+_REFOUND_EVIDENCE = 2.4  # in log odds
+_VOUCHING_WORTH, _ENOUGH_VOUCHING = 0.55, 5.0
+_CARRIED_WORTH = 1.0
 _HINT_VISIBILITY = 0.3
+_SHADOW_SCORE = 0.25
 
 
 class Target:
     _expected: Expectation
+    _sweep: Sweep | None
 
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._searcher = Searcher(networks, settings, picture, box)
-        self._sweep = Sweep(picture, box)
+        self._thrifty = networks.thrifty
         self._size_lag = 0.0
+        self._trusted_frames = 0
+        self._note_surroundings(picture, box)
         self._settle(picture, box, Expectation(box))
 
     def correct(self, picture: Picture, box: Box) -> None:
         self._searcher.correct(picture, box)
-        self._sweep.remember(picture, box)
+        self._note_surroundings(picture, box)
         self._settle(picture, box, Expectation(box))
 
     def update(self, picture: Picture, settings: TrackerSettings, on_result: Callable[[Result], None]) -> Result:
         self._follow_resolution(picture)
         seen = self._searcher.look(picture, self._expected.box, self._expected)
-        if _confidence(seen) < settings.lost_confidence and settings.redetect:
+        if seen.confidence < settings.lost_confidence and settings.redetect:
             seen = self._redetect(picture) or seen
-        confidence = _confidence(seen)
-        if confidence < settings.lost_confidence:
-            look_alike = seen.box.centre if self._expected.is_look_alike(seen.box.centre) else seen.look_alike
-            self._expected = Expectation(self._expected.box, look_alike, lost=True)
+        if seen.confidence < settings.lost_confidence:
+            self._lose(seen, picture)
             state = State.LOST
         else:
             self._accept(seen, picture, settings)
-            state = State.TRACKING if confidence >= settings.tracking_confidence else State.UNCERTAIN
-        result = Result(self._box, confidence, state, seen.response)
+            state = State.TRACKING if seen.confidence >= settings.tracking_confidence else State.UNCERTAIN
+        result = Result(self._box, seen.confidence, state, seen.response)
         on_result(result)
         if state is not State.LOST and seen.visibility >= _LEARN_VISIBILITY and seen.signs.rival < _AMBIGUOUS_RIVAL:
-            self._searcher.learn(seen, self._box, settings)
-            self._sweep.remember(picture, self._box)
+            self._learn(seen, picture, settings)
         return result
+
+    def _learn(self, seen: Sighting, picture: Picture, settings: TrackerSettings) -> None:
+        self._trusted_frames += 1
+        if self._trusted_frames % 2:
+            self._note_surroundings(picture, self._box)
+        if not (self._thrifty and self._trusted_frames % 2):
+            self._searcher.learn(seen, self._box, settings)
+
+    def _note_surroundings(self, picture: Picture, box: Box) -> None:
+        self._likeness, self._view = Likeness(picture, box), View(picture, box)
 
     def _settle(self, picture: Picture, box: Box, expected: Expectation) -> None:
         self._box, self._expected, self._image_size = box, expected, (picture.width, picture.height)
-        self._sweep.reset()
+        self._sweep = None
+
+    def _lose(self, seen: Sighting, picture: Picture) -> None:
+        """A target that turns or blurs leaves a weak peak. The search follows that, though the reported box stays."""
+        place, centre = self._expected.box, seen.box.centre
+        look_alike = centre if self._expected.is_look_alike(centre) else seen.look_alike
+        if seen.signs.score > _SHADOW_SCORE and seen.signs.jump < 1:
+            place = _bounded(place.moved_to(*centre), picture)
+        self._expected = Expectation(place, look_alike, lost=True)
 
     def _follow_resolution(self, picture: Picture) -> None:
         width, height = self._image_size
@@ -71,11 +93,15 @@ class Target:
 
     def _redetect(self, picture: Picture) -> Sighting | None:
         """Somewhere in a whole image there is always something similar, so a far sighting must be very good."""
-        place = self._sweep.next_place(picture, self._expected.box)
-        seen = self._searcher.look(picture, place, self._expected._replace(lost=True))
-        if seen.visibility >= (
-            _VOUCHED_VISIBILITY if seen.signs.first_presence >= TRUSTED_PRESENCE else _REFOUND_VISIBILITY
-        ):
+        self._sweep = self._sweep or Sweep(self._likeness, self._searcher.screen, picture, self._expected.box)
+        carried = self._view.carried_box(picture)
+        place = self._sweep.next_place(picture, carried)
+        if place is None:
+            return None
+        expected = Expectation(place) if place is carried else self._expected._replace(lost=True)
+        seen = self._searcher.look(picture, place, expected)
+        vouching = _VOUCHING_WORTH * min(max(seen.signs.first_presence, -1), _ENOUGH_VOUCHING)
+        if seen.visibility >= probability(_REFOUND_EVIDENCE - vouching - _CARRIED_WORTH * (place is carried)):
             return seen
         if seen.visibility >= _HINT_VISIBILITY and math.dist(seen.box.centre, place.centre) > 0.5 * place.size:
             self._sweep.look_again(place.moved_to(*seen.box.centre))
@@ -89,10 +115,6 @@ class Target:
         damped = _bounded(_blend(self._expected.box, seen.box, min(rate, 1)), picture)
         box = _bounded(_blend(damped, seen.box, _REPORTED_SHARE), picture)
         self._settle(picture, box, Expectation(damped, seen.look_alike))
-
-
-def _confidence(seen: Sighting) -> float:
-    return seen.visibility * identity(seen.signs)
 
 
 def _bounded(box: Box, picture: Picture) -> Box:

@@ -58,12 +58,14 @@ def _det(tracker: str, width: int, schedule: Schedule) -> Recipe:
 
 
 RECIPES = {
-    "resnet18-box": Recipe("det", BoxEstimator, BoxObjective, Schedule(rounds=30, clips=2048)),
-    "det": _det("det", 64, Schedule(rounds=12, clips=1024)),
     "mobilenetv4-box": Recipe("det-lite", BoxEstimator, BoxObjective, Schedule(rounds=24, clips=2048)),
     "det-lite": _det("det-lite", 32, Schedule(rounds=12, clips=1024)),
+    "resnet18-box": Recipe(
+        "det", BoxEstimator, BoxObjective, Schedule(rounds=22, clips=2048, seed=1), start_from="mobilenetv4-box"
+    ),
+    "det": _det("det", 64, Schedule(rounds=12, clips=1024)),
     "resnet50-box": Recipe(
-        "det-50", BoxEstimator, BoxObjective, Schedule(rounds=24, clips=1024), start_from="resnet18-box"
+        "det-50", BoxEstimator, BoxObjective, Schedule(rounds=24, clips=1024, seed=2), start_from="resnet18-box"
     ),
     "det-50": _det("det-50", 64, Schedule(rounds=14, clips=512)),
     "resnet18-iou": Recipe(

@@ -1,0 +1,40 @@
+"""What a peak of the score map is worth, given what the last frame suggests."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from divtrack_ros.geometry import Box, Window
+from divtrack_ros.tracking.peaks import Peak
+
+Point = tuple[float, float]
+_NEARNESS = 0.3  # the share of a peak's worth that depends on its being near
+_LOOK_ALIKE_DISCOUNT = 0.6
+
+
+class Expectation(NamedTuple):
+    box: Box
+    look_alike: Point | None = None
+    lost: bool = False
+
+    def is_look_alike(self, point: Point) -> bool:
+        distance = math.dist(point, self.look_alike) if self.look_alike else math.inf
+        return distance < min(0.6 * self.box.size, math.dist(point, self.box.centre))
+
+
+class Candidate(NamedTuple):
+    peak: Peak
+    point: Point
+    """In image pixels."""
+    jump: float
+    score: float
+    worth: float
+
+    @classmethod
+    def at(cls, peak: Peak, window: Window, expected: Expectation) -> Candidate:
+        point = window.to_image(Box(peak.x, peak.y, 0, 0)).centre
+        jump = math.dist(point, expected.box.centre) / expected.box.size
+        score = max(peak.score, 1e-3) * (_LOOK_ALIKE_DISCOUNT if expected.is_look_alike(point) else 1)
+        nearness = 1 if expected.lost else 1 - _NEARNESS + _NEARNESS * math.exp(-jump * jump)
+        return cls(peak, point, jump, score, score * nearness)
