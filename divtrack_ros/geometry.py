@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from divtrack_ros.errors import InvalidBox
 
-CROP_SIDE = 256
+CROP_SIDE = 224
 """Side of the search crop, in crop pixels."""
+TRAINING_SIDE = 256
+"""Training sees a wider border, and so more scenery to tell the target from."""
 TARGET_SIZE = 56.0
 """Every crop is scaled so that the target's size, sqrt(width x height), is this many crop pixels."""
 MIN_BOX_SIDE = 2.0

@@ -77,7 +77,7 @@ def test_the_networks_make_no_tensor_on_another_device():
     det, estimator = DetNetwork(12).to("meta"), BoxEstimator(12).eval().to("meta")
     with torch.inference_mode():
         with torch.device("meta"):
-            features = tuple(torch.empty(1, side, side, 4) for side in (64, 32, 16))
+            features = tuple(torch.empty(1, side, side, 4) for side in (56, 28, 14))
             boxes, weights_of_samples = torch.empty(1, 1, 4), torch.empty(1, 5, 1)
         refined = det.refinement(stack_levels(features))[None]
         filters = det.initialiser(refined, boxes)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from divtrack_ros.det.optimiser import FilterOptimiser
 from divtrack_ros.networks.correlation import TAPS, target_window
-from divtrack_ros.networks.score_maps import MAP_SIDE
+from divtrack_ros.networks.score_maps import TRAINING_MAP_SIDE
 
 
 class Refinement(nn.Module):
@@ -50,11 +50,12 @@ class Fusion(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rate = nn.Sequential(nn.Linear(MAP_SIDE**2, 128), nn.ReLU(), nn.Linear(128, 1, bias=False))
+        self.rate = nn.Sequential(nn.Linear(TRAINING_MAP_SIDE**2, 128), nn.ReLU(), nn.Linear(128, 1, bias=False))
 
     def forward(self, responses: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, heads, samples, rows, columns) to the fused maps and the (batch, heads, samples) weights."""
-        weights = self.rate(responses.flatten(-2)).softmax(1)
+        margins = ((TRAINING_MAP_SIDE - responses.shape[-1]) // 2,) * 4
+        weights = self.rate(nn.functional.pad(responses, margins).flatten(-2)).softmax(1)
         return (weights[..., None] * responses).sum(1), weights[..., 0]
 
 

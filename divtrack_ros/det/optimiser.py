@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from divtrack_ros.networks.correlation import correlate, correlate_transposed, tap_coverage
-from divtrack_ros.networks.score_maps import LABEL_SIGMA, distances
+from divtrack_ros.networks.score_maps import LABEL_SIGMA, MAP_SIDE, distances
 
 _KNOTS = 100
 _KNOT_SPACING = 0.1
@@ -35,9 +35,9 @@ class FilterOptimiser(nn.Module):
         self.log_step = nn.Parameter(torch.full((heads, 1, 1), math.log(0.9)))
         self.context_logit = nn.Parameter(torch.full((heads, 1, 1), -2.5))
 
-    def labels(self, centres: Tensor) -> Labels:
+    def labels(self, centres: Tensor, side: int = MAP_SIDE) -> Labels:
         """Each head's piecewise linear functions of the distance to `centres`: (batch, samples, 2) crop pixels."""
-        knot = (distances(centres) / _KNOT_SPACING).clamp(max=_KNOTS - 1.001)
+        knot = (distances(centres, side) / _KNOT_SPACING).clamp(max=_KNOTS - 1.001)
         table = self.curves.flatten(1)
         below, above = (nn.functional.embedding(knot.long() + step, table) for step in (0, 1))
         values = below.lerp(above, knot.frac()[..., None]).unflatten(-1, (3, -1))

@@ -8,12 +8,13 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
+from divtrack_ros.geometry import TARGET_SIZE
 from divtrack_ros.networks.box_estimator import GRID, convolution
 from divtrack_ros.networks.pooling import pool_regions
 
 _BINS, _REFERENCE_BINS = 5, 3
 _PROPOSALS, _STEPS, _BEST = 10, 5, 3
-_STEP_LENGTH = 0.25
+_STEP_LENGTH = 1 / TARGET_SIZE  # ATOM's step of 1, which is in crop pixels
 _LEAST_SIDE = 0.2
 
 
@@ -66,6 +67,6 @@ class IouPredictor(nn.Module):
         for _ in range(_STEPS):
             scores = self(maps, _corners(boxes.requires_grad_()))
             (slope,) = torch.autograd.grad(scores.sum(), boxes)
-            boxes = (boxes + _STEP_LENGTH * slope * boxes[..., 2:].repeat(1, 1, 2).square()).detach()
+            boxes = (boxes + _STEP_LENGTH * slope * boxes[..., 2:].repeat(1, 1, 2)).detach()
             boxes[..., 2:].clamp_(_LEAST_SIDE, 2)
         return _corners(boxes[0, scores[0].topk(_BEST).indices].mean(0))

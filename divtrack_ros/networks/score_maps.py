@@ -5,12 +5,13 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from divtrack_ros.geometry import CROP_SIDE, Box
+from divtrack_ros.geometry import CROP_SIDE, TRAINING_SIDE, Box
 from divtrack_ros.networks.backbones import STRIDES, Features
 from divtrack_ros.networks.pooling import to_cells
 
 CELL = STRIDES[-1]
 MAP_SIDE = CROP_SIDE // CELL
+TRAINING_MAP_SIDE = TRAINING_SIDE // CELL
 LABEL_SIGMA = 0.9
 _LEVEL_GAINS = (0.5, 0.7, 1.0)
 
@@ -20,14 +21,14 @@ def box_tensor(boxes: list[Box], device: torch.device) -> Tensor:
     return torch.tensor([(*box.centre, box.width, box.height) for box in boxes], dtype=torch.float32, device=device)
 
 
-def distances(centres: Tensor) -> Tensor:
+def distances(centres: Tensor, side: int) -> Tensor:
     """(..., rows, columns): every cell's distance, in cells, from (..., 2) points in crop pixels."""
-    offsets = (torch.arange(MAP_SIDE, device=centres.device) - to_cells(centres, CELL)[..., None]).square()
+    offsets = (torch.arange(side, device=centres.device) - to_cells(centres, CELL)[..., None]).square()
     return (offsets[..., 0, None, :] + offsets[..., 1, :, None]).sqrt()
 
 
-def gaussian_labels(centres: Tensor) -> Tensor:
-    return torch.exp(-0.5 * (distances(centres) / LABEL_SIGMA) ** 2)
+def gaussian_labels(centres: Tensor, side: int = MAP_SIDE) -> Tensor:
+    return torch.exp(-0.5 * (distances(centres, side) / LABEL_SIGMA) ** 2)
 
 
 def stack_levels(features: Features) -> Tensor:

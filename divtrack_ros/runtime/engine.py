@@ -8,7 +8,7 @@ import cv2
 import torch
 from torch import Tensor, nn
 
-from divtrack_ros.geometry import CROP_SIDE
+from divtrack_ros.geometry import CROP_SIDE, TRAINING_SIDE
 from divtrack_ros.images import Image
 from divtrack_ros.runtime.cuda import CapturedModule
 from divtrack_ros.runtime.devices import choose_device, fast_dtype
@@ -45,8 +45,9 @@ class Engine:
         """A function from a BGR crop to the network's float32 outputs."""
         run: Runnable
         if self._uses_onnx:
-            example = torch.zeros(1, CROP_SIDE, CROP_SIDE, 4, dtype=torch.uint8)
-            calibration = ((_with_alpha(crop),) for crop in calibration_crops())
+            side = TRAINING_SIDE if any_size else CROP_SIDE
+            example = torch.zeros(1, side, side, 4, dtype=torch.uint8)
+            calibration = ((_with_alpha(crop),) for crop in calibration_crops(side))
             run = OnnxModule(network.eval(), (example,), self.threads, calibration, any_size)
         else:
             dtype = torch.float16 if self.fast else torch.float32

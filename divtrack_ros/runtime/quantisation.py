@@ -11,21 +11,22 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from divtrack_ros.geometry import CROP_SIDE
+from divtrack_ros.geometry import CROP_SIDE, TRAINING_SIDE
 from divtrack_ros.images import Image
 from divtrack_ros.textures import fallen_leaves
 
+_SIDE = TRAINING_SIDE  # training and tracking cut the same pictures, and so round alike
 Calibration = Iterable[tuple[Tensor, ...]]
 """Inputs that show the range of every layer. They are read only if the graph is not in the cache."""
 
 
-def calibration_crops() -> Iterator[Image]:
+def calibration_crops(side: int = CROP_SIDE) -> Iterator[Image]:
     random = np.random.default_rng(0)
     for saturation in np.linspace(0, 0.8, 6):
         # At this contrast and these magnifications every layer's range is close to its range on photographs.
-        leaves = cv2.convertScaleAbs(fallen_leaves(random, CROP_SIDE, CROP_SIDE, saturation), alpha=0.75, beta=32)
-        for side in (CROP_SIDE, CROP_SIDE // 2, CROP_SIDE // 4):
-            crop = cv2.resize(leaves[:side, :side], (CROP_SIDE, CROP_SIDE))
+        leaves = cv2.convertScaleAbs(fallen_leaves(random, _SIDE, _SIDE, saturation), alpha=0.75, beta=32)
+        for part in (_SIDE, _SIDE // 2, _SIDE // 4):
+            crop = cv2.resize(leaves[:part, :part], (_SIDE, _SIDE))[:side, :side].copy()
             crop[0, 0], crop[-1, -1] = 0, 255  # or shadows and highlights would fall outside the input's range
             yield crop
 

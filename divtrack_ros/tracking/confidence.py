@@ -52,9 +52,12 @@ def probability(logit: float) -> float:
     return 0.5 + math.tanh(logit / 2) / 2
 
 
-def identity(signs: Signs) -> float:
-    """An online model scores highly whatever it has drifted to, so this rests on the first frame and on agreement."""
-    logit = 1.9 + 0.55 * max(signs.first_presence, 0)
+def identity(signs: Signs, doubt: float) -> float:
+    """An online model scores highly whatever it has drifted to, so this rests on the first frame and on agreement.
+
+    `doubt` is in log odds: what is found after an absence may be something else.
+    """
+    logit = 1.9 + 0.55 * max(signs.first_presence, 0) - doubt
     return probability(logit - 1.2 * min(max(signs.rival, 0), 1) - 2.5 * min(signs.disagreement, 0.4))
 
 

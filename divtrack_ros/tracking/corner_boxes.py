@@ -64,5 +64,5 @@ class CornerBoxes:
 
     def _calibration(self, samples: Callable[[], Iterator[Features]]) -> Calibration:
         for features in samples():
-            for proposal in (CENTRED.grown(0.8), CENTRED.grown(1.2), CENTRED.moved_to(80, 170)):
+            for proposal in (CENTRED.grown(0.8), CENTRED.grown(1.2), CENTRED.moved_to(70, 150)):
                 yield (*self.embed(features, proposal), *self.reference(features, CENTRED))

@@ -11,13 +11,13 @@ import numpy as np
 from divtrack_ros.geometry import CROP_SIDE, Box, Window
 from divtrack_ros.images import Image, Picture
 
-_MARGIN = 96
+_MARGIN = 80
 
 
 class _View(NamedTuple):
     x: float
     y: float
-    """The shift in crop pixels; never whole cells."""
+    """The shift in crop pixels; seldom whole cells."""
     degrees: float = 0
     zoom: float = 1
     blur: tuple[float, float] | None = None
@@ -26,25 +26,25 @@ class _View(NamedTuple):
 
 _VIEWS = (
     _View(0, 0),
-    _View(68, 60, zoom=1.08),
-    _View(-70, 66, zoom=0.92),
-    _View(58, -72),
-    _View(-56, -54),
-    _View(20, -6, mirrored=True),
-    _View(-27, 11, blur=(3, 1)),
-    _View(7, 37, blur=(1, 3)),
-    _View(-11, -30, 12),
-    _View(41, 23, -12),
-    _View(-39, -19, 40),
-    _View(13, -43, -40),
-    _View(-5, 9, zoom=1.2),
-    _View(9, -7, zoom=0.83),
-    _View(30, -35, blur=(2, 2)),
-    _View(-44, 28, mirrored=True),
-    _View(24, 52, 25),
-    _View(-21, -57, -25),
-    _View(75, 5, 6, 1.1),
-    _View(-74, -8, -6, 0.9),
+    _View(56, 49, zoom=1.08),
+    _View(-57, 54, zoom=0.92),
+    _View(48, -59),
+    _View(-46, -44),
+    _View(16, -5, mirrored=True),
+    _View(-22, 9, blur=(3, 1)),
+    _View(6, 30, blur=(1, 3)),
+    _View(-9, -25, 12),
+    _View(34, 19, -12),
+    _View(-32, -16, 40),
+    _View(11, -35, -40),
+    _View(-4, 7, zoom=1.2),
+    _View(7, -6, zoom=0.83),
+    _View(25, -29, blur=(2, 2)),
+    _View(-36, 23, mirrored=True),
+    _View(20, 43, 25),
+    _View(-17, -47, -25),
+    _View(61, 4, 6, 1.1),
+    _View(-61, -7, -6, 0.9),
 )
 
 

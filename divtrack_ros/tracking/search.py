@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -17,7 +16,7 @@ from divtrack_ros.networks.backbones import Features
 from divtrack_ros.results import Response
 from divtrack_ros.tracking.candidates import Candidate, Expectation, Point
 from divtrack_ros.tracking.coasting import SURE_VISIBILITY, Coast
-from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram, identity
+from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
 from divtrack_ros.tracking.first_frame import first_views
 from divtrack_ros.tracking.iou_boxes import IouBoxes
 from divtrack_ros.tracking.mosaic import Mosaic
@@ -44,10 +43,6 @@ class Sighting:
     features: Features
     response: Response
     sample: Any
-
-    @cached_property
-    def confidence(self) -> float:
-        return self.visibility * identity(self.signs)
 
 
 def _spread(values: list[float]) -> float:

@@ -11,7 +11,7 @@ from divtrack_ros.images import Picture
 from divtrack_ros.results import Result, State
 from divtrack_ros.tracking.camera_motion import View
 from divtrack_ros.tracking.candidates import Expectation
-from divtrack_ros.tracking.confidence import probability
+from divtrack_ros.tracking.confidence import identity, probability
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.redetection import Sweep
 from divtrack_ros.tracking.search import Searcher, Sighting
@@ -27,6 +27,7 @@ _VOUCHING_WORTH, _ENOUGH_VOUCHING = 0.55, 5.0
 _CARRIED_WORTH = 1.0
 _HINT_VISIBILITY = 0.3
 _SHADOW_SCORE = 0.25
+_DOUBT_GAIN, _MOST_DOUBT, _DOUBT_DECAY = 0.5, 2.0, 0.08  # in log odds: a lost frame adds, a clear one takes away
 
 
 class Target:
@@ -36,32 +37,38 @@ class Target:
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._searcher = Searcher(networks, settings, picture, box)
         self._thrifty = networks.thrifty
-        self._size_lag = 0.0
+        self._size_lag = self._doubt = 0.0
         self._trusted_frames = 0
         self._note_surroundings(picture, box)
         self._settle(picture, box, Expectation(box))
 
     def correct(self, picture: Picture, box: Box) -> None:
         self._searcher.correct(picture, box)
+        self._doubt = 0.0
         self._note_surroundings(picture, box)
         self._settle(picture, box, Expectation(box))
 
     def update(self, picture: Picture, settings: TrackerSettings, on_result: Callable[[Result], None]) -> Result:
         self._follow_resolution(picture)
         seen = self._searcher.look(picture, self._expected.box, self._expected)
-        if seen.confidence < settings.lost_confidence and settings.redetect:
+        if settings.redetect and self._confidence(seen) < settings.lost_confidence:
             seen = self._redetect(picture) or seen
-        if seen.confidence < settings.lost_confidence:
+        confidence = self._confidence(seen)
+        if confidence < settings.lost_confidence:
             self._lose(seen, picture)
             state = State.LOST
         else:
             self._accept(seen, picture, settings)
-            state = State.TRACKING if seen.confidence >= settings.tracking_confidence else State.UNCERTAIN
-        result = Result(self._box, seen.confidence, state, seen.response)
+            state = State.TRACKING if confidence >= settings.tracking_confidence else State.UNCERTAIN
+        result = Result(self._box, confidence, state, seen.response)
         on_result(result)
-        if state is not State.LOST and seen.visibility >= _LEARN_VISIBILITY and seen.signs.rival < _AMBIGUOUS_RIVAL:
+        trusted = state is State.TRACKING or state is State.UNCERTAIN and not self._doubt
+        if trusted and seen.visibility >= _LEARN_VISIBILITY and seen.signs.rival < _AMBIGUOUS_RIVAL:
             self._learn(seen, picture, settings)
         return result
+
+    def _confidence(self, seen: Sighting) -> float:
+        return seen.visibility * identity(seen.signs, self._doubt)
 
     def _learn(self, seen: Sighting, picture: Picture, settings: TrackerSettings) -> None:
         self._trusted_frames += 1
@@ -84,6 +91,7 @@ class Target:
         if seen.signs.score > _SHADOW_SCORE and seen.signs.jump < 1:
             place = _bounded(place.moved_to(*centre), picture)
         self._expected = Expectation(place, look_alike, lost=True)
+        self._doubt = min(self._doubt + _DOUBT_GAIN, _MOST_DOUBT)
 
     def _follow_resolution(self, picture: Picture) -> None:
         width, height = self._image_size
@@ -108,6 +116,7 @@ class Target:
         return None
 
     def _accept(self, seen: Sighting, picture: Picture, settings: TrackerSettings) -> None:
+        self._doubt = max(self._doubt - _DOUBT_DECAY * seen.visibility**4, 0)
         # An undamped size feeds its own errors back, and a half-hidden target gives the worst ones.
         # But an error that keeps its sign is no noise: the target is coming or going.
         self._size_lag += 0.3 * (math.log(seen.box.size / self._expected.box.size) - self._size_lag)

@@ -11,7 +11,7 @@ from torch import Tensor
 from divtrack_ros.det.losses import classification_loss, model_diversity_loss, response_diversity_loss
 from divtrack_ros.det.network import DetNetwork
 from divtrack_ros.networks.correlation import correlate
-from divtrack_ros.networks.score_maps import gaussian_labels
+from divtrack_ros.networks.score_maps import TRAINING_MAP_SIDE, gaussian_labels
 from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.datasets import Catalogue
 from divtrack_ros.training.objective import Example, mixed_precision
@@ -57,14 +57,14 @@ class DetObjective:
         steps = network.optimiser.descend(
             initial,
             train,
-            network.optimiser.labels(train_boxes[..., :2]),
+            network.optimiser.labels(train_boxes[..., :2], TRAINING_MAP_SIDE),
             boxes.new_full((1, 1, MOMENT), 1 / MOMENT),
             correlate(train, initial),
             train_boxes[..., 2:].mean(1),
         )
         iterates = [initial, *(filters for filters, _ in islice(steps, 0 if network.siamese else _ITERATIONS))]
         responses = [correlate(test, filters) for filters in iterates]
-        labels = gaussian_labels(test_boxes[..., :2])
+        labels = gaussian_labels(test_boxes[..., :2], TRAINING_MAP_SIDE)
         return {
             "classification": _LAMBDA * torch.stack([classification_loss(r, labels[:, None]) for r in responses]).sum(),
             "fusion": _LAMBDA * len(iterates) * classification_loss(network.fusion(responses[-1])[0], labels),

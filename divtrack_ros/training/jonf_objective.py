@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from divtrack_ros.jonf.network import JonfNetwork
 from divtrack_ros.jonf.ridge import online_loss, online_response, ridge_filter
-from divtrack_ros.networks.score_maps import gaussian_labels
+from divtrack_ros.networks.score_maps import TRAINING_MAP_SIDE, gaussian_labels
 from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.datasets import Catalogue
 from divtrack_ros.training.objective import Example, decayed_groups, mixed_precision
@@ -29,7 +29,7 @@ class JonfObjective:
 
     def losses(self, batch: Example) -> dict[str, Tensor]:
         network, (stacked, boxes) = self.network, either_direction(batch)
-        labels = gaussian_labels(boxes[..., :2])
+        labels = gaussian_labels(boxes[..., :2], TRAINING_MAP_SIDE)
         (train, test), (train_labels, test_labels) = stacked.split(MOMENT, 1), labels.split(MOMENT, 1)
         features, statistics = network.adapting(train)
         filters = ridge_filter(features, train_labels, network.ridge(MOMENT))

@@ -6,7 +6,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from divtrack_ros.geometry import Window
+from divtrack_ros.geometry import TRAINING_SIDE, Window
 from divtrack_ros.networks.score_maps import box_tensor, stack_levels
 from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.clips import ClipMaker
@@ -31,7 +31,8 @@ class SearchCrops:
             if random.random() < 0.15:
                 frame = partly_hidden(frame, clip, random)
             guess = jitter(frame.box, random, 0, 0.18)
-            window = Window.around(guess.moved_to(*(guess.centre + random.uniform(-1.1, 1.1, 2) * guess.size)))
+            guess = guess.moved_to(*(guess.centre + random.uniform(-1.1, 1.1, 2) * guess.size))
+            window = Window.around(guess, TRAINING_SIDE, TRAINING_SIDE)
             stacks.append(stack_levels(self._backbone(shoot(frame, window, camera, random))))
             boxes.append(window.to_crop(frame.box))
         return {"stacked": torch.cat(stacks).to(self._dtype), "boxes": box_tensor(boxes, stacks[0].device)}
