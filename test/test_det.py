@@ -101,7 +101,7 @@ def test_unrolled_gradients_equal_those_of_plain_convolutions(problem, monkeypat
 
 
 def test_labels_start_as_dimps():
-    y, m, v = (part[0, 0, 0, 8] for part in FilterOptimiser(1).labels(CENTRES))
+    y, m, v = (part[0, 0, 0, 8] for part in FilterOptimiser(1).labels(CENTRES, side=16))
     assert y[[8, 9, 15]].tolist() == pytest.approx([1, math.exp(-0.5 / 0.81), 0], abs=1e-3)
     assert m[[8, 10, 15]].tolist() == pytest.approx([0.947, 0.5, 0.047], abs=1e-3)
     assert (v == 1).all()
@@ -127,7 +127,9 @@ def test_response_diversity_ignores_the_target_and_negative_scores():
 def test_fusion_is_equation_10():
     torch.manual_seed(0)
     fusion, responses = Fusion(), 5 * torch.randn(1, 3, 1, MAP_SIDE, MAP_SIDE)
-    ratings = [math.exp(fusion.rate(response.flatten()).item()) for response in responses[0]]
+    ratings = [
+        math.exp(fusion.rate(torch.nn.functional.pad(response, (1,) * 4).flatten()).item()) for response in responses[0]
+    ]
     expected = [rating / sum(ratings) for rating in ratings]
     fused, weights = fusion(responses)
     assert weights.flatten().tolist() == pytest.approx(expected, rel=1e-4)

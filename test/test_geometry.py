@@ -40,7 +40,9 @@ def test_a_crop_puts_the_box_where_the_window_says(side):
     image[box.pixels()] = 255
     patch = crop(image, Window.around(box)).astype(float)
     positions = np.arange(CROP_SIDE) + 0.5
-    assert [patch.sum(axis) @ positions / patch.sum() for axis in (0, 1)] == pytest.approx([128, 128], abs=0.05)
+    assert [patch.sum(axis) @ positions / patch.sum() for axis in (0, 1)] == pytest.approx(
+        [CROP_SIDE / 2] * 2, abs=0.05
+    )
     assert math.sqrt(patch.sum() / 255) == pytest.approx(TARGET_SIZE, abs=0.7)
 
 

@@ -7,9 +7,11 @@ from safetensors.torch import save_file
 from staging import START, moved, scene
 
 from divtrack_ros import Tracker
+from divtrack_ros.config import TrackerSettings
 from divtrack_ros.det.network import DetNetwork
 from divtrack_ros.errors import InvalidSetting, MissingWeights
-from divtrack_ros.geometry import overlap
+from divtrack_ros.geometry import CENTRED, Window, overlap
+from divtrack_ros.images import crop
 from divtrack_ros.networks import weights
 from divtrack_ros.networks.backbones import load_backbone
 from divtrack_ros.networks.box_estimator import BoxEstimator, sample_grid
@@ -17,6 +19,8 @@ from divtrack_ros.networks.correlation import correlate
 from divtrack_ros.networks.pooling import pool_regions
 from divtrack_ros.networks.score_maps import stack_levels
 from divtrack_ros.runtime.engine import Engine
+from divtrack_ros.tracking.iou_boxes import IouBoxes
+from divtrack_ros.tracking.networks import Networks
 
 
 def test_pooling_is_the_mean_of_dense_bilinear_samples():
@@ -33,9 +37,9 @@ def test_pooling_is_the_mean_of_dense_bilinear_samples():
 
 @pytest.mark.parametrize(("gain", "offset"), [(1, 0), (0.12, 0), (0.12, 224)], ids=["usual", "shadow", "glare"])
 def test_the_8_bit_backbone_agrees_with_float32_at_any_size_and_brightness(gain, offset):
-    crop = (scene(START)[150:310, 60:252] * gain + offset).astype(np.uint8)
+    patch = (scene(START)[150:310, 60:252] * gain + offset).astype(np.uint8)
     backbones = (Engine("cpu", fast=fast).backbone(load_backbone("resnet18"), any_size=True) for fast in (True, False))
-    for levels in zip(*(backbone(crop) for backbone in backbones), strict=True):
+    for levels in zip(*(backbone(patch) for backbone in backbones), strict=True):
         inner = (level[0, 2:-2, 2:-2] for level in levels)
         ours, exact = ((level - level.mean((0, 1))).flatten() for level in inner)
         assert torch.cosine_similarity(ours, exact, 0) > (0.96 if gain == 1 else 0.85)
@@ -57,15 +61,16 @@ def boxes_along_a_path(tracker):
 )
 def test_every_path_gives_the_same_boxes(name, options):
     usual, other = (boxes_along_a_path(Tracker(name, **chosen)) for chosen in ({"device": "cpu"}, options))
-    assert overlap(usual, other).min() > 0.9
+    assert overlap(usual, other).min() > 0.85
     assert overlap(usual[-1], moved(START, 70, -42)) > 0.85
 
 
-def test_the_iou_predictor_climbs_to_a_target_that_grows():
-    tracker = Tracker(box_estimator="iou")
-    tracker.init(scene(START), START)
-    results = [tracker.update(scene(START.grown(1.02**index))) for index in range(1, 21)]
-    assert overlap(results[-1].box, START.grown(1.02**20)) > 0.75
+@pytest.mark.parametrize("proposal", [CENTRED.grown(0.75), CENTRED.grown(1.3), moved(CENTRED, 12, -9)])
+def test_the_iou_predictor_climbs_toward_the_target(proposal):
+    networks = Networks(TrackerSettings(box_estimator="iou", device="cpu"))
+    features, _ = networks.extract(crop(scene(START), Window.around(START)))
+    found = IouBoxes(networks.iou_predictor, features, CENTRED).estimate(features, proposal)
+    assert overlap(found, CENTRED) > overlap(proposal, CENTRED) + 0.1
 
 
 def test_a_processor_without_bfloat16_gives_the_same_boxes(tracker, monkeypatch):

@@ -31,7 +31,7 @@ def _tiles(picture: Picture, last: Box, step: float) -> list[Box]:
 
 
 class Sweep:
-    """One search. Colour surveys name places, a mosaic of them is scored, and the best gets a full look.
+    """One search. Coarse surveys name places, a mosaic of them is scored, and the best gets a full look.
 
     In between, full looks scan outward from where the target was lost, for one whose colours or size have changed.
     """

@@ -1,4 +1,4 @@
-"""A coarse search of a large area for the target's colours."""
+"""A coarse search of a large area for the target's pattern and colour."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 
 from divtrack_ros.geometry import Box, Window
-from divtrack_ros.images import Picture
+from divtrack_ros.images import Image, Picture
 
 _TARGET_PIXELS = 6.0  # the target's size in a survey
 _SURVEY_SIDE = 240
+_COLOUR_WORTH = 0.15
 REACH = _SURVEY_SIDE / _TARGET_PIXELS
 """The side of the square that one survey covers, in target sizes."""
 
@@ -29,12 +30,7 @@ class Likeness:
         """Boxes of that shape, apart from each other and best first."""
         scale, (height, width) = shape.size / _TARGET_PIXELS, self._pixels.shape[:2]
         window = Window(area.left, area.top, scale, math.ceil(area.width / scale), math.ceil(area.height / scale))
-        # A weighted sum of squared differences: the box's rim is mostly scenery, which will have changed.
-        weights = np.outer(np.hanning(height + 2)[1:-1], np.hanning(width + 2)[1:-1]).astype(np.float32) ** 0.5
-        planes = [plane.astype(np.float32) for plane in cv2.split(picture.crop(window))]
-        distance = cv2.filter2D(np.sum(np.square(planes), 0), -1, weights)
-        for plane, colour in zip(planes, cv2.split(self._pixels), strict=True):
-            distance = distance - cv2.filter2D(plane, -1, 2 * weights * colour)
+        distance = self._distances(picture.crop(window).astype(np.float32))
         places: list[Box] = []
         for _ in range(count):
             row, column = divmod(int(distance.argmin()), window.columns)
@@ -44,3 +40,18 @@ class Likeness:
             found = Box(column - width // 2, row - height // 2, width, height)
             places.append(shape.moved_to(*window.to_image(found).centre))
         return places
+
+    def _distances(self, survey: Image) -> Image:
+        """At each pixel: minus the normalised correlation, which survives a change of light, plus the colour error."""
+        # The box's rim is mostly scenery, which will have changed.
+        weights = np.outer(*(np.hanning(side + 2)[1:-1] for side in self._pixels.shape[:2])).astype(np.float32) ** 0.5
+        weights /= weights.sum()
+        colour = np.tensordot(weights, self._pixels, 2)
+        pattern = self._pixels - colour
+        contrast = float(np.tensordot(weights, pattern**2, 2).sum()) + 1
+        planes = np.array(cv2.split(survey))
+        means = np.array([cv2.filter2D(plane, -1, weights) for plane in planes])
+        variance = np.maximum(cv2.filter2D((planes**2).sum(0), -1, weights) - (means**2).sum(0), 0)
+        covariance = sum(cv2.filter2D(plane, -1, weights * pattern[..., index]) for index, plane in enumerate(planes))
+        colour_error = ((means - colour[:, None, None]) ** 2).sum(0) / contrast
+        return np.asarray(_COLOUR_WORTH * colour_error - covariance / np.sqrt((variance + 0.1 * contrast) * contrast))
