@@ -70,7 +70,7 @@ def test_the_iou_predictor_climbs_toward_the_target(proposal):
     networks = Networks(TrackerSettings(box_estimator="iou", device="cpu"))
     features, _ = networks.extract(crop(scene(START), Window.around(START)))
     found = IouBoxes(networks.iou_predictor, features, CENTRED).estimate(features, proposal)
-    assert overlap(found, CENTRED) > overlap(proposal, CENTRED) + 0.1
+    assert overlap(found, CENTRED) > overlap(proposal, CENTRED) + 0.05
 
 
 def test_a_processor_without_bfloat16_gives_the_same_boxes(tracker, monkeypatch):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from staging import START, moved, scene
 
-from divtrack_ros import Box, State
+from divtrack_ros import Box, State, Tracker
 from divtrack_ros.errors import InvalidBox, InvalidImage, NotStarted
 from divtrack_ros.evaluation.metrics import accuracy
 from divtrack_ros.evaluation.run import run_trackers
@@ -72,6 +72,34 @@ def test_a_target_that_leaves_left_is_lost_and_is_found_on_the_right(tracker):
     assert {result.state for result in results[23:51]} == {State.LOST}
     assert results[-1].state is State.TRACKING
     assert overlap(results[-1].box, returning[-1]) > 0.7
+
+
+def test_a_small_target_is_found_far_away_in_a_large_image(tracker):
+    small, far, size = Box(100, 100, 24, 24), Box(1100, 610, 24, 24), (1280, 720)
+    tracker.init(scene(small, size=size), small)
+    results = [tracker.update(scene(box, size=size)) for box in [small] * 5 + [None] * 10 + [far] * 15]
+    assert results[14].state is State.LOST
+    assert results[-1].state is State.TRACKING
+    assert overlap(results[-1].box, far) > 0.7
+
+
+def test_a_jerk_of_the_camera_loses_no_frame(tracker):
+    small = Box(300, 200, 20, 20)
+    follow(tracker, [small] * 5)
+    result = tracker.update(np.roll(scene(small), (45, -130), (0, 1)))
+    assert result.state is State.TRACKING
+    assert overlap(result.box, moved(small, -130, 45)) > 0.7
+
+
+def test_what_is_found_after_an_absence_earns_its_confidence_back(tracker):
+    results = follow(tracker, [*[START] * 10, *[None] * 5, *[START] * 40])
+    assert results[14].confidence < results[25].confidence < results[-1].confidence
+
+
+@pytest.mark.parametrize("frames", [6, 7])
+def test_det_lite_notices_an_absence_at_once_even_on_a_frame_that_it_would_not_measure(frames):
+    *_, before, gone = follow(Tracker("det-lite", device="cpu"), [*PATH[:frames], None])
+    assert (before.state, gone.state) == (State.TRACKING, State.LOST)
 
 
 def test_a_look_alike_is_not_taken_for_the_target(tracker):
