@@ -19,6 +19,8 @@ from divtrack_ros.images import Image
 Colours = NDArray[np.float32]
 SURE_PRESENCE = 8.0
 """Presence logits above this mean nothing more."""
+_LEAST_PRESENCE, _MOST_FALL = -2.0, 6.0  # a target that turns away reads no better than an empty frame
+_BAD_SIGNS_SHARE = 0.8  # they come together when the target changes, so their sum overstates the case against it
 _HABIT_RATE = 0.04
 _SCORE, _PRESENCE, _PRESENCE_FALL, _COLOUR_FALL, _JUMP, _BIAS = 7.0, 0.3, 0.27, 3.0, 1.0, -2.6
 
@@ -52,7 +54,7 @@ def probability(logit: float) -> float:
     return 0.5 + math.tanh(logit / 2) / 2
 
 
-def identity(signs: Signs, doubt: float) -> float:
+def identity(signs: Signs, doubt: float = 0.0) -> float:
     """An online model scores highly whatever it has drifted to, so this rests on the first frame and on agreement.
 
     `doubt` is in log odds: what is found after an absence may be something else.
@@ -80,11 +82,12 @@ class Habits:
     def visibility(self, signs: Signs) -> float:
         """The probability that the sighting is what has been followed lately."""
         (score, presence, colour), (usual_score, usual_presence, usual_colour) = self._levels(signs), self._usual
-        return probability(
+        logit = (
             _BIAS
             + _SCORE * min(score / usual_score, 1.1)
-            + _PRESENCE * min(max(presence, -6), 6)
-            - _PRESENCE_FALL * min(max(usual_presence - presence, -1), 9)
+            + _PRESENCE * min(max(presence, _LEAST_PRESENCE), 6)
+            - _PRESENCE_FALL * min(max(usual_presence - presence, -1), _MOST_FALL)
             - _COLOUR_FALL * min(max(usual_colour - colour, 0), 0.4)
             - _JUMP * min(signs.jump, 1)
         )
+        return probability(max(logit, _BAD_SIGNS_SHARE * logit))

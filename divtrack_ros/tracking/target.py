@@ -68,7 +68,8 @@ class Target:
         return result
 
     def _confidence(self, seen: Sighting) -> float:
-        return seen.visibility * identity(seen.signs, self._doubt)
+        """Doubt is a ceiling. As a factor it would also keep a faint target LOST, which is most often there."""
+        return min(seen.visibility * identity(seen.signs), identity(seen.signs, self._doubt))
 
     def _learn(self, seen: Sighting, picture: Picture, settings: TrackerSettings) -> None:
         self._trusted_frames += 1

@@ -65,7 +65,7 @@ RECIPES = {
     ),
     "det": _det("det", 64, Schedule(rounds=12, clips=1024)),
     "resnet50-box": Recipe(
-        "det-50", BoxEstimator, BoxObjective, Schedule(rounds=24, clips=1024, seed=2), start_from="resnet18-box"
+        "det-50", BoxEstimator, BoxObjective, Schedule(rounds=16, clips=1024, seed=2), start_from="resnet18-box"
     ),
     "det-50": _det("det-50", 64, Schedule(rounds=14, clips=512)),
     "resnet18-iou": Recipe(
