@@ -1,7 +1,8 @@
 # Every setting of tracker_node at its default. Pass a copy as params_file.
 /**:
   ros__parameters:
-    # Which tracker runs. (one of det, jonf, jonf-online, jonf-offline)
+    # Which tracker runs. det-lite suits a small CPU, and det-50 a GPU. (one of det, det-lite, det-50, jonf, jonf-
+    # online, jonf-offline)
     tracker: "det"
 
     # auto, cpu, cuda or cuda:N. auto takes a GPU if there is one. (text)
@@ -29,8 +30,8 @@
     # 0.01 to 1)
     size_rate: 0.15
 
-    # corners is the learned estimator; scales is JONF's search over three scales, at three times the cost. (one of
-    # corners, scales)
+    # corners is the one-pass estimator, and the best; iou is DET's IoU predictor; scales is JONF's scale search.
+    # (one of corners, iou, scales)
     box_estimator: "corners"
 
     # DET: samples that a target keeps to learn from. More is steadier and slower. (a whole number from 16 to 256)
@@ -41,6 +42,13 @@
 
     # DET: frames between steps of online learning; 0 turns it off. (a whole number from 0 to 1000)
     update_interval: 5
+
+    # DET: how the heads are weighed: by the trained network, equally, by peak, or by peak-to-sidelobe ratio. (one
+    # of learned, mean, max, psr)
+    det_fusion: "learned"
+
+    # DET: track with only this head, to compare it; 0 fuses all. (a whole number from 0 to 1024)
+    det_head: 0
 
     # JONF: frames between rounds of fine-tuning; 0 turns it off. (a whole number from 0 to 1000)
     jonf_update_interval: 10

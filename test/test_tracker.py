@@ -122,10 +122,11 @@ def test_a_correction_moves_the_target_and_keeps_what_was_learned(tracker):
     assert overlap(result.box, moved(far, 5)) > 0.8
 
 
-def test_the_resolution_may_change(tracker):
-    follow(tracker, PATH[:5])
-    result = tracker.update(cv2.resize(scene(PATH[5]), (1280, 960)))
-    assert overlap(result.box, PATH[5].rescaled(2, 2)) > 0.8
+@pytest.mark.parametrize(("name", "frames"), [("det", 5), ("det-lite", 5), ("det-lite", 6)])
+def test_the_resolution_may_change(name, frames):
+    follow(tracker := Tracker(name, device="cpu"), PATH[:frames])
+    result = tracker.update(cv2.resize(scene(PATH[frames]), (1280, 960)))
+    assert overlap(result.box, PATH[frames].rescaled(2, 2)) > 0.8
 
 
 @settings(max_examples=20)

@@ -50,7 +50,7 @@ class Sweep:
     def next_place(self, picture: Picture, carried: Box | None) -> Box | None:
         """A place for a full look, or None if the frame's crop was spent on a mosaic.
 
-        `carried` is where the camera's motion has taken the last box, if that is out of the usual crop's middle.
+        `carried` is where the camera's motion has taken the last box.
         """
         place: Box | None
         if carried and self._is_new(carried):

@@ -131,8 +131,12 @@ class Searcher:
         self._references.renew(seen.features, seen.window.to_crop(box), seen.signs.first_presence)
         self._habits.learn(seen.signs)
 
+    def stop_coasting(self) -> None:
+        self._coast = None
+
     def correct(self, picture: Picture, box: Box) -> None:
-        window, self._coast = Window.around(box), None
+        self.stop_coasting()
+        window = Window.around(box)
         features, stacked = self._networks.extract(picture.crop(window))
         self._references.replace_later(features, window.to_crop(box))
         _, sample, _ = self._appearance.score(stacked)

@@ -98,6 +98,7 @@ class Target:
         width, height = self._image_size
         if (width, height) != (picture.width, picture.height):
             box = self._box.rescaled(picture.width / width, picture.height / height)
+            self._searcher.stop_coasting()
             self._settle(picture, box, Expectation(box))
 
     def _redetect(self, picture: Picture) -> Sighting | None:
