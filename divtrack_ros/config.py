@@ -93,7 +93,9 @@ class Settings:
 
 @dataclass(frozen=True)
 class TrackerSettings(Settings):
-    tracker: str = setting("det", "Which tracker runs. det-lite suits a small CPU, and det-50 a GPU.", choices=tuple(TRACKERS), live=False)
+    tracker: str = setting(
+        "det", "Which tracker runs. det-lite suits a small CPU, and det-50 a GPU.", choices=tuple(TRACKERS), live=False
+    )
     device: str = setting("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU if there is one.", live=False)
     threads: int = setting(
         1, "CPU threads. More are faster on an idle machine and slower on a busy one.", (1, 64), live=False
