@@ -14,6 +14,7 @@ demo: build
 	$(RUN) python -m divtrack_ros.ros.demo --source "$$SOURCE" --box "$$BOX" --tracker "$${TRACKER:-det}" $(if $(VIEWER),--viewer)
 
 test: build
+	.venv/bin/divtrack download
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
