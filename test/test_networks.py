@@ -61,7 +61,7 @@ def boxes_along_a_path(tracker):
 )
 def test_every_path_gives_the_same_boxes(name, options):
     usual, other = (boxes_along_a_path(Tracker(name, **chosen)) for chosen in ({"device": "cpu"}, options))
-    assert overlap(usual, other).min() > 0.85
+    assert overlap(usual, other).min() > (0.85 if name == "det-lite" else 0.9)  # its 8-bit features are the roughest
     assert overlap(usual[-1], moved(START, 70, -42)) > 0.85
 
 

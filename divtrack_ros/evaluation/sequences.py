@@ -33,8 +33,9 @@ class LabelledVideo:
     """Whether its publishers keep it for validation or testing."""
 
     def frames(self) -> Iterator[Image]:
-        frames = open_source(self.footage).frames
-        if self.start is not None:
+        if self.start is None:
+            frames = open_source(self.footage).frames
+        else:
             frames = map(read_image, frame_files(self.footage)[self.start : self.start + len(self.boxes)])
         count = 0
         for count, frame in enumerate(frames, 1):
