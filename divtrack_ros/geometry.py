@@ -51,6 +51,9 @@ class Box(NamedTuple):
     def moved_to(self, x: float, y: float) -> Box:
         return Box.around(x, y, self.width, self.height)
 
+    def shifted(self, x: float, y: float) -> Box:
+        return Box(self.left + x, self.top + y, self.width, self.height)
+
     def grown(self, factor: float) -> Box:
         """The box with the same centre and each side multiplied by `factor`."""
         return Box.around(*self.centre, self.width * factor, self.height * factor)
@@ -93,12 +96,10 @@ class Window(NamedTuple):
         return cls(x - scale * columns / 2, y - scale * rows / 2, scale, columns, rows)
 
     def to_crop(self, box: Box) -> Box:
-        shifted = Box(box.left - self.left, box.top - self.top, box.width, box.height)
-        return shifted.rescaled(1 / self.scale, 1 / self.scale)
+        return box.shifted(-self.left, -self.top).rescaled(1 / self.scale, 1 / self.scale)
 
     def to_image(self, box: Box) -> Box:
-        left, top, width, height = box.rescaled(self.scale, self.scale)
-        return Box(left + self.left, top + self.top, width, height)
+        return box.rescaled(self.scale, self.scale).shifted(self.left, self.top)
 
 
 def overlap(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:

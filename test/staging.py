@@ -25,7 +25,7 @@ def scene(*boxes, colours=(ORANGE, BLUE, GREEN), size=(640, 480)):
 
 
 def moved(box, x, y=0):
-    return box._replace(left=box.left + x, top=box.top + y)
+    return box.shifted(x, y)
 
 
 def write_video(path, frames):

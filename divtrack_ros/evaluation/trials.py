@@ -35,7 +35,7 @@ def _painted_out(frame: Image, box: Box, _: Image) -> Image:
     result, small = frame.copy(), cv2.resize(frame[region.pixels()], (48, 48), interpolation=cv2.INTER_AREA)
     hole = box.grown(1.3)
     mask = np.zeros((48, 48), np.uint8)
-    inner = hole._replace(left=hole.left - region.left, top=hole.top - region.top)
+    inner = hole.shifted(-region.left, -region.top)
     mask[inner.rescaled(48 / region.width, 48 / region.height).pixels()] = 1
     filled = frame.copy()
     filled[region.pixels()] = cv2.resize(

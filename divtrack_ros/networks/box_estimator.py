@@ -44,14 +44,12 @@ class Estimate(NamedTuple):
 
 def to_grid(box: Box, proposal: Box) -> tuple[float, float, float, float]:
     x, y = proposal.centre
-    centred = box._replace(left=box.left - x, top=box.top - y)
-    return centred.rescaled(2 / CONTEXT / proposal.width, 2 / CONTEXT / proposal.height).corners
+    return box.shifted(-x, -y).rescaled(2 / CONTEXT / proposal.width, 2 / CONTEXT / proposal.height).corners
 
 
 def from_grid(corners: list[float], proposal: Box) -> Box:
-    x, y = proposal.centre
     box = Box.from_corners(*corners).rescaled(CONTEXT / 2 * proposal.width, CONTEXT / 2 * proposal.height)
-    return box._replace(left=box.left + x, top=box.top + y)
+    return box.shifted(*proposal.centre)
 
 
 def grid_region(proposal: Box) -> Tensor:

@@ -25,7 +25,7 @@ def _pooled(maps: Tensor, corners: Tensor, bins: int) -> Tensor:
     return pooled.reshape(*corners.shape[:2], -1)
 
 
-def _corners(boxes: Tensor) -> Tensor:
+def corners_of(boxes: Tensor) -> Tensor:
     centres, sides = boxes.split(2, -1)
     return torch.cat([centres - sides / 2, centres + sides / 2], -1)
 
@@ -65,8 +65,8 @@ class IouPredictor(nn.Module):
         boxes = (torch.tensor([0, 0, 1, 1]) + noise * torch.tensor([0.05, 0.05, 0.25, 0.25])).to(modulated.device)
         maps = modulated.clone()
         for _ in range(_STEPS):
-            scores = self(maps, _corners(boxes.requires_grad_()))
+            scores = self(maps, corners_of(boxes.requires_grad_()))
             (slope,) = torch.autograd.grad(scores.sum(), boxes)
             boxes = (boxes + _STEP_LENGTH * slope * boxes[..., 2:].repeat(1, 1, 2)).detach()
             boxes[..., 2:].clamp_(_LEAST_SIDE, 2)
-        return _corners(boxes[0, scores[0].topk(_BEST).indices].mean(0))
+        return corners_of(boxes[0, scores[0].topk(_BEST).indices].mean(0))

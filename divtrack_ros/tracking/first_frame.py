@@ -60,4 +60,4 @@ def first_views(picture: Picture, box: Box) -> Iterator[tuple[Image, Box]]:
         view = cv2.warpAffine(source, warp, (CROP_SIDE, CROP_SIDE), borderMode=cv2.BORDER_REPLICATE)
         if blur:
             view = cv2.GaussianBlur(view, (0, 0), sigmaX=blur[0], sigmaY=blur[1])
-        yield view, centred._replace(left=centred.left + x, top=centred.top + y).grown(zoom)
+        yield view, centred.shifted(x, y).grown(zoom)

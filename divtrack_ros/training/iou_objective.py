@@ -6,7 +6,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from divtrack_ros.networks.iou_predictor import IouPredictor
+from divtrack_ros.networks.iou_predictor import IouPredictor, corners_of
 from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.training.box_grids import OTHER_MOMENT, PRESENT, BoxGrids, corner_overlap
 from divtrack_ros.training.datasets import Catalogue
@@ -30,8 +30,7 @@ class IouObjective:
         truth = batch["corners"].flatten(0, 1)
         centres, sides = ((truth[:, 2:] + truth[:, :2]) / 2)[:, None], (truth[:, 2:] - truth[:, :2])[:, None]
         noise = (torch.randn(len(truth), len(_DEVIATIONS), 4) * torch.tensor(_DEVIATIONS)[:, None]).to(truth.device)
-        centres, sides = centres + noise[..., :2] * sides, sides * noise[..., 2:].exp()
-        proposals = torch.cat([centres - sides / 2, centres + sides / 2], -1)
+        proposals = corners_of(torch.cat([centres + noise[..., :2] * sides, sides * noise[..., 2:].exp()], -1))
         with mixed_precision(truth.device, self._dtype):
             embedded = self.network.embed(batch["grid"].flatten(0, 1))
             modulation = self.network.modulation(embedded, truth).unflatten(0, (-1, PRESENT))

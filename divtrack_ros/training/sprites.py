@@ -121,8 +121,8 @@ def paste(canvas: Image, patch: Image, alpha: Image, x: float, y: float) -> None
     """Blend `patch`, centred on (x, y), into a canvas with the same channels."""
     left, top = round(x - patch.shape[1] / 2), round(y - patch.shape[0] / 2)
     alpha_box = Box(*cv2.boundingRect(alpha))
-    box = alpha_box._replace(left=alpha_box.left + left, top=alpha_box.top + top).clipped(*canvas.shape[1::-1])
+    box = alpha_box.shifted(left, top).clipped(*canvas.shape[1::-1])
     if box.width > 0 and box.height > 0:
-        inner = box._replace(left=box.left - left, top=box.top - top).pixels()
+        inner = box.shifted(-left, -top).pixels()
         weight = alpha[inner] * np.float32(1 / 255)
         canvas[box.pixels()] = cv2.blendLinear(patch[inner], canvas[box.pixels()], weight, 1 - weight)
