@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -34,9 +35,11 @@ def calibration_crops(side: int = CROP_SIDE) -> Iterator[Image]:
 def _convolutions_and_their_tails(graph: Any) -> list[str]:
     """Arithmetic on coordinates and probabilities must stay in floats."""
     names, outputs = [], set[str]()
+    readers = Counter([name for node in graph.node for name in node.input] + [entry.name for entry in graph.output])
     for node in graph.node:
         follows = node.op_type in ("Add", "Relu", "MaxPool") and not outputs.isdisjoint(node.input)
-        if node.op_type == "Conv" or follows:
+        # The quantiser drops a ReLU and clips its input instead, which it cannot do if something else reads that.
+        if node.op_type == "Conv" or follows and (node.op_type != "Relu" or readers[node.input[0]] == 1):
             names.append(node.name)
             outputs.update(node.output)
     return names
@@ -45,8 +48,12 @@ def _convolutions_and_their_tails(graph: Any) -> list[str]:
 def quantise(model: Any, calibration: Calibration) -> bytes:
     from onnxruntime import quantization
 
+    from divtrack_ros.runtime.rounding import prepare_convolutions
+
     names = [entry.name for entry in model.graph.input]
-    feeds = ({name: value.numpy() for name, value in zip(names, inputs, strict=True)} for inputs in calibration)
+    samples = [{name: value.numpy() for name, value in zip(names, inputs, strict=True)} for inputs in calibration]
+    prepare_convolutions(model, samples)
+    feeds = iter(samples)
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
         def get_next(self) -> dict[str, Any] | None:
