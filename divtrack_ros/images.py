@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from divtrack_ros.errors import InvalidImage
-from divtrack_ros.geometry import Window
+from divtrack_ros.geometry import CROP_SIDE, Window
 
 Image = NDArray[Any]
 
@@ -17,6 +17,7 @@ MAX_IMAGE_SIDE = 16384
 MAX_IMAGE_PIXELS = 8192 * 4320
 MIN_IMAGE_SIDE = 8
 _NARROW_RANGE = 96
+_COARSE_SCALE = 4.0
 
 
 def check_image_size(width: int, height: int) -> None:
@@ -35,7 +36,9 @@ def crop(image: Image, window: Window) -> Image:
     step = window.scale / oversampling
     to_image = np.array([[step, 0, window.left + step / 2 - 0.5], [0, step, window.top + step / 2 - 0.5]])
     size = (window.columns * oversampling, window.rows * oversampling)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    # Between many samples that are far apart, interpolating changes little and reads twice the memory.
+    sparse = window.scale > _COARSE_SCALE and min(window.columns, window.rows) >= CROP_SIDE
+    flags = (cv2.INTER_NEAREST if sparse else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
     patch = cv2.warpAffine(image, to_image, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     if oversampling > 1:
         return cv2.resize(patch, (window.columns, window.rows), interpolation=cv2.INTER_AREA)

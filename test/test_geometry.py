@@ -34,7 +34,7 @@ def test_overlap_of_a_worked_example():
     assert overlap((0, 0, 4, 2), (2, 1, 4, 2)) == pytest.approx(2 / 14)
 
 
-@pytest.mark.parametrize("side", [14, 56, 70, 200])
+@pytest.mark.parametrize("side", [14, 56, 70, 200, 280])
 def test_a_crop_puts_the_box_where_the_window_says(side):
     image, box = np.zeros((1200, 1200), np.uint8), Box(500, 420, side, side)
     image[box.pixels()] = 255
