@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from staging import START, moved, scene
+from staging import BLUE, GREEN, ORANGE, START, moved, scene
 
 from divtrack_ros import Box, State, Tracker
 from divtrack_ros.errors import InvalidBox, InvalidImage, NotStarted
@@ -111,6 +111,26 @@ def test_a_look_alike_is_not_taken_for_the_target(tracker):
         result = tracker.update(frame(index))
     assert overlap(result.box, moved(START, 210)) > 0.7
     assert State.TRACKING not in {tracker.update(frame(43, with_target=False)).state for _ in range(20)}
+
+
+@pytest.mark.parametrize("pan", [0, 33])
+def test_an_identical_twin_that_stood_far_away_is_not_taken_for_the_target(tracker, pan):
+    def frame(box, shift=0):
+        return np.roll(scene(box, moved(START, 380, 130), colours=(ORANGE, ORANGE)), shift, 1)
+
+    tracker.init(frame(START), START)
+    results = [tracker.update(image) for image in [frame(START)] * 5 + [frame(None, pan)] * 25]
+    assert {result.state for result in results[5:]} == {State.LOST}
+    back = moved(START, 200, -150)
+    *_, result = (tracker.update(frame(back, pan)) for _ in range(15))
+    assert overlap(result.box, moved(back, pan)) > 0.7
+
+
+@pytest.mark.parametrize("colours", [(GREEN, ORANGE), (ORANGE, BLUE), (BLUE, GREEN)])
+def test_a_newcomer_of_the_same_shape_in_another_colour_is_not_taken_for_the_target(tracker, colours):
+    tracker.init(scene(START, colours=colours), START)
+    frames = [scene(START, colours=colours)] * 5 + [scene(None, moved(START, 380, 130), colours=colours)] * 25
+    assert {result.state for result in list(map(tracker.update, frames))[5:]} == {State.LOST}
 
 
 def test_a_correction_moves_the_target_and_keeps_what_was_learned(tracker):

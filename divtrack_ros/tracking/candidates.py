@@ -15,11 +15,11 @@ _LOOK_ALIKE_DISCOUNT = 0.6
 
 class Expectation(NamedTuple):
     box: Box
-    look_alike: Point | None = None
+    look_alikes: tuple[Point, ...] = ()
     lost: bool = False
 
     def is_look_alike(self, point: Point) -> bool:
-        distance = math.dist(point, self.look_alike) if self.look_alike else math.inf
+        distance = min((math.dist(point, other) for other in self.look_alikes), default=math.inf)
         return distance < min(0.6 * self.box.size, math.dist(point, self.box.centre))
 
 
@@ -30,11 +30,13 @@ class Candidate(NamedTuple):
     jump: float
     score: float
     worth: float
+    is_look_alike: bool
 
     @classmethod
     def at(cls, peak: Peak, window: Window, expected: Expectation) -> Candidate:
         point = window.to_image(Box(peak.x, peak.y, 0, 0)).centre
         jump = math.dist(point, expected.box.centre) / expected.box.size
-        score = max(peak.score, 1e-3) * (_LOOK_ALIKE_DISCOUNT if expected.is_look_alike(point) else 1)
+        is_look_alike = expected.is_look_alike(point)
+        score = max(peak.score, 1e-3) * (_LOOK_ALIKE_DISCOUNT if is_look_alike else 1)
         nearness = 1 if expected.lost else 1 - _NEARNESS + _NEARNESS * math.exp(-jump * jump)
-        return cls(peak, point, jump, score, score * nearness)
+        return cls(peak, point, jump, score, score * nearness, is_look_alike)

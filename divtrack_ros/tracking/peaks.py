@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from divtrack_ros.geometry import Box
 from divtrack_ros.networks.score_maps import CELL
 
+_MOST_PEAKS = 4
+
 
 class Peak(NamedTuple):
     x: float
@@ -31,11 +33,12 @@ def _highest(scores: NDArray[np.float32]) -> Peak:
     return Peak(x / mass * CELL + 0.5, y / mass * CELL + 0.5, float(scores[row, column]), (row, column))
 
 
-def two_peaks(scores: NDArray[np.float32], target: Box) -> tuple[Peak, Peak]:
-    """The highest peak, and the highest that a target of this shape (in crop pixels) at the first cannot explain."""
-    best = _highest(scores)
-    rest = scores.copy()
-    row, column = best.cell
+def highest_peaks(scores: NDArray[np.float32], target: Box, least: float) -> list[Peak]:
+    """Two peaks, and a few more that reach `least`. A target of this shape (in crop pixels) explains only one."""
+    peaks, rest = [_highest(scores)], scores.copy()
     width, height = (max(1.6 * side / CELL, 3) - 1 for side in (target.width, target.height))
-    rest[Box.around(column + 0.5, row + 0.5, width, height).pixels()] = 0
-    return best, _highest(rest)
+    while len(peaks) < _MOST_PEAKS and (len(peaks) < 2 or peaks[-1].score > least):
+        row, column = peaks[-1].cell
+        rest[Box.around(column + 0.5, row + 0.5, width, height).pixels()] = 0
+        peaks.append(_highest(rest))
+    return peaks

@@ -21,11 +21,12 @@ from divtrack_ros.tracking.first_frame import first_views
 from divtrack_ros.tracking.iou_boxes import IouBoxes
 from divtrack_ros.tracking.mosaic import Mosaic
 from divtrack_ros.tracking.networks import Networks
-from divtrack_ros.tracking.peaks import two_peaks
+from divtrack_ros.tracking.peaks import highest_peaks
 from divtrack_ros.tracking.references import Measurement, References
 
 _SCALES = {"corners": (1.0,), "iou": (1.0,), "scales": (1.0, 1 / 1.12, 1.12)}
 _LOOK_ALIKE_SCORE = 0.2
+_CLEAR_RIVAL = 0.9
 _SECOND_LOOK_SCORE = 0.15
 _SECOND_LOOK_PRESENCE = 4.0
 _PRESENCE_WORTH = 0.08
@@ -37,8 +38,9 @@ class Sighting:
     box: Box
     signs: Signs
     visibility: float
-    look_alike: Point | None
-    """Where something else that resembles the target is."""
+    colour_fall: float
+    look_alikes: tuple[Point, ...]
+    """Where other things that resemble the target are."""
     window: Window
     features: Features
     response: Response
@@ -78,8 +80,9 @@ class Searcher:
         response, sample, index = self._appearance.score(torch.cat(stacks) if stacks[1:] else stacks[0])
         window = Window.around(places[index])
         shape = window.to_crop(places[index])
-        candidates = (Candidate.at(peak, window, expected) for peak in two_peaks(response.fused, shape))
-        best, other = sorted(candidates, key=lambda candidate: -candidate.worth)
+        peaks = highest_peaks(response.fused, shape, _LOOK_ALIKE_SCORE)
+        candidates = sorted((Candidate.at(peak, window, expected) for peak in peaks), key=lambda each: -each.worth)
+        best, other = candidates[:2]
         coasted = measured = self._coast and self._coast.carried_to(best, other, window)
         if not measured:
             best, other, measured = self._measure(extracted[index], shape, best, other)
@@ -95,15 +98,23 @@ class Searcher:
             presence=measured.presence,
             first_presence=measured.first_presence,
             colours=colour_histogram(crops[index], box),
-            rival=other.peak.score / peak_score,
+            rival=max(each.peak.score for each in candidates if each is not best) / peak_score,
             disagreement=_spread(response.parts[:, row, column].tolist()) / peak_score,
             jump=best.jump,
         )
-        look_alike = other.point if other.peak.score > _LOOK_ALIKE_SCORE else None
+        # Marks are only given while the target stands out, or one wrong choice would mark the target itself.
+        look_alikes = tuple(
+            each.point
+            for each in candidates
+            if each is not best
+            and each.peak.score > _LOOK_ALIKE_SCORE
+            and (each.is_look_alike or each.peak.score < _CLEAR_RIVAL * peak_score)
+        )
         visibility = self._habits.visibility(signs)
         may_coast = self._networks.thrifty and not coasted and visibility > SURE_VISIBILITY and not expected.lost
         self._coast = Coast(best, window, measured) if may_coast else None
-        return Sighting(window.to_image(box), signs, visibility, look_alike, window, extracted[index], response, sample)
+        found, colour_fall = window.to_image(box), self._habits.colour_fall(signs)
+        return Sighting(found, signs, visibility, colour_fall, look_alikes, window, extracted[index], response, sample)
 
     def _measure(
         self, features: Features, shape: Box, best: Candidate, other: Candidate
@@ -114,6 +125,7 @@ class Searcher:
         if (
             first.presence < _SECOND_LOOK_PRESENCE
             and other.peak.score > _SECOND_LOOK_SCORE
+            and not other.is_look_alike
             and needed < _ENOUGH_PRESENCE
         ):
             second = self._references.measure(features, shape.moved_to(other.peak.x, other.peak.y))

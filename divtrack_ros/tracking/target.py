@@ -25,6 +25,7 @@ _AMBIGUOUS_RIVAL = 0.8
 _REFOUND_EVIDENCE = 2.4  # in log odds
 _VOUCHING_WORTH, _ENOUGH_VOUCHING = 0.55, 5.0
 _CARRIED_WORTH = 1.0
+_USUAL_COLOUR_FALL, _OTHER_COLOUR_COST = 0.25, 15.0
 _HINT_VISIBILITY = 0.3
 _SHADOW_SCORE = 0.25
 _DOUBT_GAIN, _MOST_DOUBT, _DOUBT_DECAY = 0.5, 2.0, 0.08  # in log odds: a lost frame adds, a clear one takes away
@@ -51,9 +52,9 @@ class Target:
     def update(self, picture: Picture, settings: TrackerSettings, on_result: Callable[[Result], None]) -> Result:
         self._follow_resolution(picture)
         seen = self._searcher.look(picture, self._expected.box, self._expected)
-        if settings.redetect and self._confidence(seen) < settings.lost_confidence:
-            seen = self._redetect(picture) or seen
         confidence = self._confidence(seen)
+        if settings.redetect and confidence < settings.lost_confidence and (refound := self._redetect(picture)):
+            seen, confidence = refound, self._confidence(refound)
         if confidence < settings.lost_confidence:
             self._lose(seen, picture)
             state = State.LOST
@@ -88,10 +89,10 @@ class Target:
     def _lose(self, seen: Sighting, picture: Picture) -> None:
         """A target that turns or blurs leaves a weak peak. The search follows that, though the reported box stays."""
         place, centre = self._expected.box, seen.box.centre
-        look_alike = centre if self._expected.is_look_alike(centre) else seen.look_alike
+        look_alikes = (centre, *seen.look_alikes) if self._expected.is_look_alike(centre) else seen.look_alikes
         if seen.signs.score > _SHADOW_SCORE and seen.signs.jump < 1:
             place = _bounded(place.moved_to(*centre), picture)
-        self._expected = Expectation(place, look_alike, lost=True)
+        self._expected = Expectation(place, look_alikes, lost=True)
         self._doubt = min(self._doubt + _DOUBT_GAIN, _MOST_DOUBT)
 
     def _follow_resolution(self, picture: Picture) -> None:
@@ -104,15 +105,17 @@ class Target:
     def _redetect(self, picture: Picture) -> Sighting | None:
         """Somewhere in a whole image there is always something similar, so a far sighting must be very good."""
         self._sweep = self._sweep or Sweep(self._likeness, self._searcher.screen, picture, self._expected.box)
-        carried = self._view.carried_box(picture)
+        motion = self._view.motion_to(picture)
+        carried = motion.carried_box() if motion else None
         place = self._sweep.next_place(picture, carried)
         if place is None:
             return None
         expected = Expectation(place) if place is carried else self._expected._replace(lost=True)
         seen = self._searcher.look(picture, place, expected)
         vouching = _VOUCHING_WORTH * min(max(seen.signs.first_presence, -1), _ENOUGH_VOUCHING)
-        if seen.visibility >= probability(_REFOUND_EVIDENCE - vouching - _CARRIED_WORTH * (place is carried)):
-            return seen
+        needed = _REFOUND_EVIDENCE - vouching + _OTHER_COLOUR_COST * max(seen.colour_fall - _USUAL_COLOUR_FALL, 0)
+        if seen.visibility >= probability(needed - _CARRIED_WORTH * (place is carried)):
+            return None if motion and motion.was_bystander(seen.box) else seen
         if seen.visibility >= _HINT_VISIBILITY and math.dist(seen.box.centre, place.centre) > 0.5 * place.size:
             self._sweep.look_again(place.moved_to(*seen.box.centre))
         return None
@@ -125,7 +128,7 @@ class Target:
         rate = settings.size_rate * seen.visibility**2 * min(1 + (self._size_lag / _LARGE_LAG) ** 2, 4)
         damped = _bounded(_blend(self._expected.box, seen.box, min(rate, 1)), picture)
         box = _bounded(_blend(damped, seen.box, _REPORTED_SHARE), picture)
-        self._settle(picture, box, Expectation(damped, seen.look_alike))
+        self._settle(picture, box, Expectation(damped, seen.look_alikes))
 
 
 def _bounded(box: Box, picture: Picture) -> Box:
