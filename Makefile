@@ -24,7 +24,7 @@ soak: build
 	$(RUN) python test/soak.py
 
 gpu-check:
-	python3 -m pytest test/test_networks.py -k "every_path and cuda"
+	python3 -m pytest test/test_networks.py test/test_batching.py -k "every_path and cuda"
 	python3 -m divtrack_ros.cli bench --device cuda --tracker det --tracker det-50 --tracker det-plain
 
 docs: build

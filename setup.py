@@ -17,6 +17,7 @@ setup(
     package_data={"divtrack_ros": ["weights/*.safetensors", "viewer/static/*", "py.typed"]},
     install_requires=[
         "aiohttp>=3.9",
+        "greenlet>=3",
         "huggingface_hub>=0.24",
         "matplotlib>=3.6",
         "numpy>=1.24",

@@ -67,7 +67,7 @@
     max_targets: 16
 
     # Memory for recent images, which decides how old a stamped box may be. (a whole number from 0 to 8192)
-    cache_megabytes: 192
+    cache_megabytes: 112
 
     # Most seconds between the stamps of an image and its depth. (a number from 0 to 1)
     depth_tolerance: 0.05

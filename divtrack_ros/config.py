@@ -160,7 +160,7 @@ class NodeSettings(TrackerSettings):
     )
     max_targets: int = setting(16, "Targets at once. Each adds a tracker's time to every frame.", (1, 64))
     cache_megabytes: int = setting(
-        192, "Memory for recent images, which decides how old a stamped box may be.", (0, 8192)
+        112, "Memory for recent images, which decides how old a stamped box may be.", (0, 8192)
     )
     depth_tolerance: float = setting(0.05, "Most seconds between the stamps of an image and its depth.", (0, 1))
     image_geometry: str = setting(

@@ -25,6 +25,12 @@ class _Layout(NamedTuple):
     """Rows of data for each row of the image."""
 
 
+class _Packed(NamedTuple):
+    data: Image
+    """The bytes of an I420 picture."""
+    width: int
+
+
 def _layouts() -> dict[str, _Layout]:
     layouts = {
         "yuv422": _Layout("u1", 2, cv2.COLOR_YUV2BGR_UYVY),
@@ -123,8 +129,22 @@ def _nv24(data: Image, width: int, height: int) -> Image:
     return np.ascontiguousarray(cv2.cvtColor(doubled, cv2.COLOR_YUV2BGR_YUY2)[:, ::2])
 
 
+def packed(message: Any) -> Any:
+    """For `decode`: 8-bit colour in half the bytes, stored for 2x2 pixels as in video. Other images pass untouched."""
+    if hasattr(message, "format"):
+        return message
+    samples, layout = _view(message)
+    if layout.dtype != "u1" or layout.channels < 3 or message.width % 2 or message.height % 2:
+        return message
+    red_first = layout.conversion in (cv2.COLOR_RGB2BGR, cv2.COLOR_RGBA2BGR)
+    planes = cv2.cvtColor(samples, cv2.COLOR_RGB2YUV_I420 if red_first else cv2.COLOR_BGR2YUV_I420)
+    return _Packed(planes.ravel(), message.width)
+
+
 def decode(message: Any) -> Image:
     """Grey or BGR, in the camera's own bit depth."""
+    if isinstance(message, _Packed):
+        return cv2.cvtColor(message.data.reshape(-1, message.width), cv2.COLOR_YUV2BGR_I420)
     if hasattr(message, "format"):
         return _decompress(message)
     samples, layout = _view(message)

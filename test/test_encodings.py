@@ -18,7 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from staging import COLOUR_ENCODINGS, ENCODINGS, START, fields_as_message, image_fields, scene
 
-from divtrack_ros.encodings import decode, image_size
+from divtrack_ros.encodings import decode, image_size, packed
 from divtrack_ros.errors import InvalidImage
 
 COLOURS = np.array(
@@ -37,6 +37,22 @@ def test_a_colour_chart_survives_every_encoding(encoding, options):
     image = decode(fields_as_message(image_fields(CHART, encoding, **options)))
     assert image.shape == CHART.shape
     np.testing.assert_allclose(image[8::16, 8::16] // 256 ** (image.itemsize - 1), COLOURS, atol=2)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_packing_halves_8_bit_colour_and_keeps_the_picture(encoding):
+    message = fields_as_message(image_fields(CHART, encoding, padding=8))
+    smaller = packed(message)
+    np.testing.assert_allclose(decode(smaller), decode(message), atol=2)
+    if encoding in ("rgb8", "bgr8", "rgba8", "bgra8"):
+        assert len(smaller.data) == CHART.size / 2
+    else:
+        assert smaller is message
+
+
+def test_an_odd_size_is_not_packed():
+    message = fields_as_message(image_fields(CHART[1:]))
+    assert packed(message) is message
 
 
 def test_padded_rows_of_an_odd_width_decode_exactly():

@@ -95,6 +95,15 @@ def test_no_order_of_stamps_gives_an_absurd_velocity(stamps):
     assert all(0 <= estimate.update(stamp, index, 0)[0] < 100 for index, stamp in enumerate(stamps))
 
 
+def test_packed_frames_leave_room_for_more():
+    cache = FrameCache()
+    for number in range(12):
+        previous = cache.newest
+        cache.add(Frame(number, number + 1, 8, 8, SimpleNamespace(data=bytes(10**6))), 4_100_000)
+        cache.repack(previous, SimpleNamespace(data=bytes(500_000)))
+    assert [len(frame.message.data) for frame in cache.after(-1)] == [500_000] * 5 + [10**6]
+
+
 def test_the_frame_cache_is_bounded_in_bytes_and_prefers_the_latest_lap():
     cache = FrameCache()
     for number, stamp in enumerate([7, 8, 10, 11, 12, 10]):

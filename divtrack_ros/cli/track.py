@@ -57,7 +57,7 @@ def run(options: Namespace) -> None:
         index = options.start
         for index, frame in enumerate(progress, options.start):
             if index > options.start:
-                results = [tracker.update(frame) for tracker in trackers]
+                results = Tracker.update_all(trackers, frame)
             for number, result in enumerate(results, 1):
                 box = (f"{value:.2f}" for value in result.box)
                 rows.writerow([index, number, *box, f"{result.confidence:.3f}", result.state.name])

@@ -6,18 +6,27 @@ import torch
 from torch import Tensor, nn
 
 from divtrack_ros.det.optimiser import FilterOptimiser
+from divtrack_ros.networks.box_estimator import convolution
 from divtrack_ros.networks.correlation import TAPS, target_window
 from divtrack_ros.networks.score_maps import TRAINING_MAP_SIDE
 
 
 class Refinement(nn.Module):
-    """Each head's own view of the stacked backbone levels, rescaled to a fixed energy. It is linear unless `deep`."""
+    """Each head's own view of the stacked backbone levels, rescaled to a fixed energy.
 
-    def __init__(self, channels: int, heads: int, width: int, deep: bool = False) -> None:
+    It is a projection plus a branch with `hidden` rectified channels. Without that branch the heads are all linear
+    in the same features, and together do only what one wider head does.
+    """
+
+    def __init__(self, channels: int, heads: int, width: int, hidden: int, deep: bool) -> None:
         super().__init__()
         self.heads = heads
         self.project = nn.Conv2d(channels, heads * width, 1, bias=False)
         nn.init.orthogonal_(self.project.weight)
+        self.branch = None
+        if hidden:
+            spread = nn.Conv2d(heads * hidden, heads * width, 3, padding=1, groups=heads)
+            self.branch = nn.Sequential(convolution(channels, heads * hidden, 1), spread)
         self.deepen = nn.Sequential()
         if deep:
             second = nn.Conv2d(heads * width, heads * width, 3, padding=1, groups=heads)
@@ -25,7 +34,9 @@ class Refinement(nn.Module):
 
     def forward(self, stacked: Tensor) -> Tensor:
         """(samples, rows, columns, channels) to (heads, samples, rows, columns, width)."""
-        projected = self.deepen(self.project(stacked.permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
+        levels = stacked.permute(0, 3, 1, 2)
+        projected = self.deepen(self.project(levels))
+        projected = (projected if self.branch is None else projected + self.branch(levels)).permute(0, 2, 3, 1)
         features = projected.unflatten(-1, (self.heads, -1)).permute(3, 0, 1, 2, 4).contiguous()
         energy = (features * features).mean((2, 3, 4), keepdim=True)
         return features * (TAPS * features.shape[-1] * (energy + 1e-5)).rsqrt()
@@ -62,10 +73,10 @@ class Fusion(nn.Module):
 class DetNetwork(nn.Module):
     """`siamese` gives the SiamFC-like heads of Table V: two layers each, and the first filter is never optimised."""
 
-    def __init__(self, channels: int, heads: int = 5, width: int = 64, siamese: bool = False) -> None:
+    def __init__(self, channels: int, heads: int = 5, width: int = 64, siamese: bool = False, hidden: int = 0) -> None:
         super().__init__()
         self.siamese = siamese
-        self.refinement = Refinement(channels, heads, width, deep=siamese)
+        self.refinement = Refinement(channels, heads, width, hidden, deep=siamese)
         self.initialiser = FilterInitialiser(heads, width)
         self.optimiser = FilterOptimiser(heads)
         self.fusion = Fusion()

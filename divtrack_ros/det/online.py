@@ -17,6 +17,7 @@ from divtrack_ros.det.optimiser import FilterOptimiser, Labels
 from divtrack_ros.det.rules import fuse_by_rule
 from divtrack_ros.errors import InvalidSetting
 from divtrack_ros.geometry import Box
+from divtrack_ros.networks.backbones import fold_batch_norms
 from divtrack_ros.networks.correlation import TAPS, correlate
 from divtrack_ros.networks.score_maps import MAP_SIDE, box_tensor
 from divtrack_ros.networks.weights import load_trained
@@ -38,10 +39,10 @@ class _ScorePass(nn.Module):
         self.refinement, self.fusion = network.refinement, network.fusion
 
     def forward(self, stacked: Tensor, filters: Tensor) -> tuple[Tensor, ...]:
-        features = self.refinement(stacked)[None]
+        features = self.refinement(stacked).transpose(0, 1)[:, :, None]
         scores = correlate(features, filters)
         fused, weights = self.fusion(scores)
-        return features, scores, torch.cat([weights.flatten(), fused.flatten(), scores.flatten()])
+        return features, scores, torch.cat([weights.flatten(1), fused.flatten(1), scores.flatten(1)], 1)
 
 
 class _LabelPass(nn.Module):
@@ -52,9 +53,9 @@ class _LabelPass(nn.Module):
         self.optimiser = optimiser
 
     def forward(self, box: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
-        labels = self.optimiser.labels(box[None, :, :2])
-        rival = (scores * (labels.mask < 0.2)).amax((0, 2, 3, 4))
-        return (rival > 0.5 * scores.amax((0, 2, 3, 4)), *labels)
+        labels = self.optimiser.labels(box[:, None, :2])
+        rival = (scores * (labels.mask < 0.2)).amax((2, 3, 4))
+        return (*labels, rival > 0.5 * scores.amax((2, 3, 4)))
 
 
 class _DescentPass(nn.Module):
@@ -73,7 +74,9 @@ class Det:
     first_views = 12
 
     def __init__(self, settings: TrackerSettings, engine: Engine, samples: Callable[[], Iterator[Tensor]]) -> None:
-        self.network = network = load_trained(DetNetwork, settings.tracker, settings.weights_folder).to(engine.device)
+        network = load_trained(DetNetwork, settings.tracker, settings.weights_folder)
+        fold_batch_norms(network)
+        self.network = network.to(engine.device)
         heads, width, _ = network.initialiser.mapping.shape
         self.names = tuple(f"head {number + 1}" for number in range(heads))
         if settings.det_head > heads:
@@ -81,8 +84,10 @@ class Det:
         self.only_head, self.fusion = settings.det_head, settings.det_fusion
         self.dtype, example = engine.dtype, next(samples())
         self.no_filters = blank = example.new_zeros(1, heads, TAPS, width)
-        self.score = engine.compile(_ScorePass(network), (example, blank), ((stack, blank) for stack in samples()))
-        self.label = engine.compile(_LabelPass(network.optimiser), (torch.zeros(1, 4), self.score(example, blank)[1]))
+        calibration = ((stack, blank) for stack in samples())
+        self.score = engine.compile(_ScorePass(network), (example, blank), calibration, read_back=True)
+        scored = (torch.zeros(1, 4), self.score(example, blank)[1])
+        self.label = engine.compile(_LabelPass(network.optimiser), scored, read_back=True)
         self.descend = engine.capture(_DescentPass(network.optimiser))
 
     def start(self, stacked: Tensor, boxes: list[Box], settings: TrackerSettings) -> DetAppearance:
@@ -118,7 +123,7 @@ class DetAppearance:
 
     def _score(self, stacked: Tensor) -> tuple[Response, Sample]:
         features, scores, packed = self._model.score(stacked, self._filters)
-        values, names = packed.cpu().numpy(), self._model.names
+        values, names = packed.numpy()[0], self._model.names
         maps = values[len(names) :].reshape(-1, MAP_SIDE, MAP_SIDE)
         fused, parts, weights = maps[0], maps[1:], values[: len(names)]
         if head := self._model.only_head:
@@ -145,8 +150,8 @@ class DetAppearance:
 
     def _remember(self, sample: Sample, box: Box, rate: float) -> None:
         self._box = box_tensor([box], sample.scores.device)
-        hard, *labels = self._model.label(self._box, sample.scores)
-        slot = self._weights.add(np.where(hard.cpu().numpy(), 2 * rate, rate).astype(np.float32))
+        *labels, hard = self._model.label(self._box, sample.scores)
+        slot = self._weights.add(np.where(hard.numpy()[0], 2 * rate, rate).astype(np.float32))
         self._store(slice(slot, slot + 1), (*sample, *labels))
 
     def _store(self, slots: slice, parts: tuple[Tensor, ...]) -> None:

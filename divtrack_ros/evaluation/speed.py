@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -83,8 +83,10 @@ def time_case(trackers: list[AnyTracker], case: Case, count: int) -> dict[str, f
     start = time.perf_counter() - started
     for frame in frames:
         started = time.perf_counter()
-        for tracker in trackers:
-            tracker.update(frame)
+        if trackers[1:]:
+            Tracker.update_all(cast(list[Tracker], trackers), frame)
+        else:
+            trackers[0].update(frame)
         seconds.append(time.perf_counter() - started)
     return summary(np.array(seconds)) | {"start": 1000 * start}
 

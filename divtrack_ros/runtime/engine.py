@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from divtrack_ros.geometry import CROP_SIDE, TRAINING_SIDE
 from divtrack_ros.images import Image
+from divtrack_ros.runtime.batching import Batched
 from divtrack_ros.runtime.cuda import CapturedModule
 from divtrack_ros.runtime.devices import choose_device, fast_dtype
 from divtrack_ros.runtime.onnx import OnnxModule
@@ -55,18 +56,27 @@ class Engine:
         return lambda crop: run(_with_alpha(crop))
 
     def compile(
-        self, module: nn.Module, example: tuple[Tensor, ...], calibration: Calibration | None = None
+        self,
+        module: nn.Module,
+        example: tuple[Tensor, ...],
+        calibration: Calibration | None = None,
+        read_back: bool = False,
     ) -> Runnable:
-        """For inputs shaped like `example`. With `calibration`, a CPU runs the convolutions in 8 bits."""
+        """For inputs shaped like `example`. With `calibration`, a CPU runs the convolutions in 8 bits.
+
+        With `read_back`, the last output comes on the CPU.
+        """
         if self._uses_onnx:
             return OnnxModule(module.eval(), example, self.threads, calibration)
-        run = self.capture(module)
+        run = self.capture(module, read_back)
         run(*example)  # so that no frame waits for the capture
         return run
 
-    def capture(self, module: nn.Module) -> Runnable:
+    def capture(self, module: nn.Module, read_back: bool = False) -> Runnable:
         """For a module that stays in PyTorch, and is called with few different shapes."""
         module.eval().to(self.device)
-        if self.fast and self.device.type == "cuda":
-            return CapturedModule(module, self.device)
-        return lambda *inputs: module(*(value.to(self.device) for value in inputs))
+        if self._uses_onnx:  # a CPU gains nothing by batches, and the first target would wait for the last
+            return module
+        if self.fast:
+            return Batched(CapturedModule(module, self.device), read_back)
+        return Batched(lambda *inputs: module(*(value.to(self.device) for value in inputs)), read_back)

@@ -33,7 +33,7 @@ class _EstimatePass(nn.Module):
 
     def forward(self, content: Tensor, keys: Tensor, *reference: Tensor) -> tuple[Tensor, ...]:
         estimate = self.estimator(content, keys, Reference(*reference))
-        return (torch.cat([estimate.corners[0], estimate.presence]),)
+        return (torch.cat([estimate.corners, estimate.presence[:, None]], 1),)
 
 
 class CornerBoxes:
@@ -47,7 +47,7 @@ class CornerBoxes:
         calibration = ((grid_region(CENTRED), *features) for features in samples())
         self._embed = engine.compile(_EmbedPass(estimator), (grid_region(CENTRED), *features), calibration)
         example = (*self.embed(features, CENTRED), *self.reference(features, CENTRED))
-        self._estimate = engine.compile(_EstimatePass(estimator), example, self._calibration(samples))
+        self._estimate = engine.compile(_EstimatePass(estimator), example, self._calibration(samples), read_back=True)
 
     def embed(self, features: Features, proposal: Box) -> Embedding:
         return self._embed(grid_region(proposal), *features)
@@ -59,7 +59,7 @@ class CornerBoxes:
 
     def estimate(self, embedding: Embedding, proposal: Box, reference: Reference) -> tuple[Box, float]:
         """The target's box near the proposal, and the logit that it is there."""
-        *corners, presence = self._estimate(*embedding, *reference)[0].tolist()
+        *corners, presence = self._estimate(*embedding, *reference)[0].tolist()[0]
         return from_grid(corners, proposal), presence
 
     def _calibration(self, samples: Callable[[], Iterator[Features]]) -> Calibration:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from divtrack_ros.errors import NoImage, StampUnavailable
@@ -22,7 +22,7 @@ class Frame:
     width: int
     height: int
     message: Any
-    """With the fields of sensor_msgs/Image or CompressedImage."""
+    """With the fields of sensor_msgs/Image or CompressedImage, until the cache packs it."""
     received: float = field(default_factory=time.monotonic)
 
     @property
@@ -45,6 +45,12 @@ class FrameCache:
         self._bytes += frame.bytes
         while len(self._frames) > 1 and (self._bytes > byte_limit or len(self._frames) > _MAX_FRAMES):
             self._bytes -= self._frames.popleft().bytes
+
+    def repack(self, frame: Frame, message: Any) -> None:
+        """Keep a smaller message for the frame before the newest, if it is still that."""
+        if len(self._frames) > 1 and self._frames[-2] is frame:
+            self._frames[-2] = replace(frame, message=message)
+            self._bytes += self._frames[-2].bytes - frame.bytes
 
     def after(self, number: int) -> list[Frame]:
         return [frame for frame in self._frames if frame.number > number]

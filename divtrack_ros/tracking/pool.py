@@ -16,11 +16,12 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from divtrack_ros.config import NodeSettings
-from divtrack_ros.encodings import decode
+from divtrack_ros.encodings import decode, packed
 from divtrack_ros.errors import InvalidImage, LabelTooLong, NoImage, TooManyTargets, UnknownTarget
 from divtrack_ros.geometry import Box, checked_box
 from divtrack_ros.images import Image
 from divtrack_ros.results import Result, State
+from divtrack_ros.runtime.batching import together
 from divtrack_ros.tracking.frames import Frame, FrameCache
 from divtrack_ros.tracking.tracker import Tracker
 from divtrack_ros.tracking.velocity import VelocityEstimate
@@ -91,8 +92,13 @@ class TargetPool:
 
     def add_frame(self, frame: Frame) -> None:
         with self._changed:
+            previous = self._cache.newest
             self._cache.add(frame, self.settings.cache_megabytes * 2**20)
             self._changed.notify_all()
+        if previous:
+            message = packed(previous.message)  # outside the lock, which tracking needs now
+            with self._changed:
+                self._cache.repack(previous, message)
 
     def reports(self) -> list[Report]:
         """The latest of each target, oldest target first."""
@@ -209,26 +215,28 @@ class TargetPool:
 
         with self._changed:
             entries = list(self._entries.values())
-        for entry in entries:
-            with self._changed:
-                if not entry.behind(frame):
-                    continue
-                entry.busy, entry.tracker.settings = True, self.settings
-            try:
-                entry.tracker.update(image(), partial(self._report_if_fresh, entry, frame))
-            except Exception as error:
-                self._listener.failed(error)
-                # A damaged image is dropped like any other; a run of them makes the target overdue.
-                if not isinstance(error, InvalidImage):
-                    self._report_if_fresh(entry, frame, None)
-            with self._changed:
-                entry.busy, entry.owed_a_frame, entry.position = False, False, frame.number
-                self._changed.notify_all()
+        together([partial(self._track_one, entry, frame, image) for entry in entries])
         with self._changed:
             reports = [e.report for e in self._entries.values() if e.position == frame.number and not e.owed_a_frame]
             if decoded or not entries:
                 self._listener.all_reported(frame, reports)
         self._listener.frame_done(frame, image, reports)
+
+    def _track_one(self, entry: _Entry, frame: Frame, image: Callable[[], Image]) -> None:
+        with self._changed:
+            if not entry.behind(frame):
+                return
+            entry.busy, entry.tracker.settings = True, self.settings
+        try:
+            entry.tracker.update(image(), partial(self._report_if_fresh, entry, frame))
+        except Exception as error:
+            self._listener.failed(error)
+            # A damaged image is dropped like any other; a run of them makes the target overdue.
+            if not isinstance(error, InvalidImage):
+                self._report_if_fresh(entry, frame, None)
+        with self._changed:
+            entry.busy, entry.owed_a_frame, entry.position = False, False, frame.number
+            self._changed.notify_all()
 
     def _entry_with_job(self) -> _Entry | None:
         newest = self._cache.newest

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import torch
 
@@ -12,6 +13,7 @@ from divtrack_ros.errors import NotStarted
 from divtrack_ros.geometry import checked_box
 from divtrack_ros.images import Image, Picture
 from divtrack_ros.results import Result, State
+from divtrack_ros.runtime.batching import together
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.target import Target
 
@@ -53,6 +55,12 @@ class Tracker:
         `on_result` gets the result before the tracker learns from the frame, which can take some milliseconds.
         """
         return self._started().update(self._prepare(image), self.settings, on_result)
+
+    @staticmethod
+    def update_all(trackers: Iterable[Tracker], image: Image) -> list[Result]:
+        """Each tracker's result. On a GPU, trackers that were spawned from one run their networks as a batch."""
+        updates = [partial(t._started().update, t._prepare(image), t.settings, lambda _: None) for t in trackers]
+        return together(updates)
 
     @torch.inference_mode()
     def correct(self, image: Image, box: Iterable[float]) -> Result:

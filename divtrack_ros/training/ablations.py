@@ -14,17 +14,20 @@ class Variant(NamedTuple):
 
 
 _NO_DIVERSITY = {"model_diversity": 0, "response_diversity": 0}
+_SIAMESE = {"siamese": True, "hidden": 0}
 DET_VARIANTS = {
     "learned fusion": Variant({}),
     **{f"{rule} fusion": Variant({"det_fusion": rule}) for rule in ("mean", "max", "psr")},
     **{f"head {head} alone": Variant({"det_head": head}) for head in range(1, 6)},
     **{f"trained with {heads} heads": Variant({}, {"heads": heads}) for heads in (5, 1, 3, 7)},
+    "linear, 5 heads": Variant({}, {"hidden": 0}),
+    "linear, 1 head": Variant({}, {"hidden": 0, "heads": 1}),
     "no model diversity": Variant({}, {"model_diversity": 0}),
     "no response diversity": Variant({}, {"response_diversity": 0}),
     "no diversity": Variant({}, _NO_DIVERSITY),
-    "siamese, 1 head": Variant({}, {"siamese": True, "heads": 1}),
-    "siamese, 5 heads, no diversity": Variant({}, {"siamese": True, **_NO_DIVERSITY}),
-    "siamese, 5 heads": Variant({}, {"siamese": True}),
+    "siamese, 1 head": Variant({}, {**_SIAMESE, "heads": 1}),
+    "siamese, 5 heads, no diversity": Variant({}, _SIAMESE | _NO_DIVERSITY),
+    "siamese, 5 heads": Variant({}, _SIAMESE),
 }
 JONF_VARIANTS = {
     "fusion": Variant({"tracker": "jonf"}),

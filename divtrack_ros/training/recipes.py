@@ -43,7 +43,8 @@ class Recipe:
             raise unknown_name("option of this part", name, known)
 
         def changed(defaults: dict[str, Any]) -> dict[str, Any]:
-            specs = {name: Spec(value, "", _OPTION_LIMITS.get(type(value))) for name, value in defaults.items()}
+            limits = {name: _OPTION_LIMITS.get(type(value)) for name, value in defaults.items()} | {"hidden": (0, 1024)}
+            specs = {name: Spec(value, "", limits[name]) for name, value in defaults.items()}
             return {name: spec.checked(name, values.get(name, spec.default)) for name, spec in specs.items()}
 
         return replace(
@@ -52,7 +53,7 @@ class Recipe:
 
 
 def _det(tracker: str, width: int, schedule: Schedule) -> Recipe:
-    network_options = {"heads": 5, "width": width, "siamese": False}
+    network_options = {"heads": 5, "width": width, "hidden": 32, "siamese": False}
     losses = {"model_diversity": 1.0, "response_diversity": 1.0}
     return Recipe(tracker, DetNetwork, DetObjective, schedule, network_options, losses)
 
@@ -63,11 +64,11 @@ RECIPES = {
     "resnet18-box": Recipe(
         "det", BoxEstimator, BoxObjective, Schedule(rounds=22, clips=2048, seed=1), start_from="mobilenetv4-box"
     ),
-    "det": _det("det", 64, Schedule(rounds=12, clips=1024)),
+    "det": _det("det", 64, Schedule(rounds=10, clips=512, passes=2)),
     "resnet50-box": Recipe(
-        "det-50", BoxEstimator, BoxObjective, Schedule(rounds=16, clips=1024, seed=2), start_from="resnet18-box"
+        "det-50", BoxEstimator, BoxObjective, Schedule(rounds=40, clips=1024, seed=2), start_from="resnet18-box"
     ),
-    "det-50": _det("det-50", 64, Schedule(rounds=14, clips=512)),
+    "det-50": _det("det-50", 64, Schedule(rounds=12, clips=512, passes=2)),
     "resnet18-iou": Recipe(
         "det", IouPredictor, IouObjective, Schedule(rounds=10, clips=1024), settings={"box_estimator": "iou"}
     ),
