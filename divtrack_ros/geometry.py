@@ -18,6 +18,7 @@ TRAINING_SIDE = 256
 TARGET_SIZE = 56.0
 """Every crop is scaled so that the target's size, sqrt(width x height), is this many crop pixels."""
 MIN_BOX_SIDE = 2.0
+_LEAST_TRACKED_SIDE = 4.0
 
 
 class Box(NamedTuple):
@@ -53,6 +54,16 @@ class Box(NamedTuple):
 
     def shifted(self, x: float, y: float) -> Box:
         return Box(self.left + x, self.top + y, self.width, self.height)
+
+    def blended(self, new: Box, rate: float) -> Box:
+        """At the new centre, with each side moved part of the way (in logarithms)."""
+        return Box.around(*new.centre, *(a * (b / a) ** rate for a, b in zip(self[2:], new[2:], strict=True)))
+
+    def confined(self, width: float, height: float) -> Box:
+        """Centred inside an image, and neither larger than it nor vanishing."""
+        x, y = self.centre
+        sides = min(max(self.width, _LEAST_TRACKED_SIDE), width), min(max(self.height, _LEAST_TRACKED_SIDE), height)
+        return Box.around(min(max(x, 0), width), min(max(y, 0), height), *sides)
 
     def grown(self, factor: float) -> Box:
         """The box with the same centre and each side multiplied by `factor`."""

@@ -133,6 +133,16 @@ def test_a_newcomer_of_the_same_shape_in_another_colour_is_not_taken_for_the_tar
     assert {result.state for result in list(map(tracker.update, frames))[5:]} == {State.LOST}
 
 
+@pytest.mark.parametrize(("zoom", "light"), [(2, 1), (0.55, 1), (1, 0.6)], ids=["nearer", "further", "darker"])
+def test_a_target_that_changed_while_hidden_is_found_at_its_new_size(tracker, zoom, light):
+    back = moved(START, 330, 110).grown(zoom)
+    tracker.init(scene(START), START)
+    frames = [scene(START)] * 5 + [scene(None)] * 10 + [(scene(back) * light).astype(np.uint8)] * 15
+    *_, result = map(tracker.update, frames)
+    assert result.state is State.TRACKING
+    assert overlap(result.box, back) > 0.7
+
+
 def test_a_correction_moves_the_target_and_keeps_what_was_learned(tracker):
     follow(tracker, PATH[:10])
     far = Box(480, 60, 70, 70)

@@ -79,10 +79,6 @@ class Habits:
         self._usual += max(_HABIT_RATE, 1 / self._frames) * (self._levels(signs) - self._usual)
         self._colours = self._colours + _HABIT_RATE * (signs.colours - self._colours)
 
-    def colour_fall(self, signs: Signs) -> float:
-        """From 0 for the usual colours to about 1 for none of them."""
-        return max(float(self._usual[2]) - self._levels(signs)[2], 0)
-
     def visibility(self, signs: Signs) -> float:
         """The probability that the sighting is what has been followed lately."""
         (score, presence, colour), (usual_score, usual_presence, usual_colour) = self._levels(signs), self._usual

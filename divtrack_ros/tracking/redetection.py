@@ -15,6 +15,7 @@ from divtrack_ros.tracking.survey import REACH, Likeness
 
 _TILE_STEP = 0.7 * CROP_SIDE / TARGET_SIZE  # in target sizes; neighbouring crops overlap
 _SURVEYS_PER_TILE = 3
+_SURVEY_ZOOMS = (1.0, 1.0, 1.8, 1.0, 0.6)  # the size looked for, lap by lap
 _PROMISING_SCORE = 0.25
 _RETRY_FRAMES = 6
 Screen = Callable[[Picture, Mosaic, list[Box]], list[float]]
@@ -66,7 +67,11 @@ class Sweep:
         self._promising = self._promising or place
 
     def _is_new(self, place: Box) -> bool:
-        return all(math.dist(place.centre, old.centre) > 0.7 * place.size for old in (self._last, *self._tried) if old)
+        return not any(
+            math.dist(place.centre, old.centre) <= 0.7 * place.size and 0.75 < place.size / old.size < 1 / 0.75
+            for old in (self._last, *self._tried)
+            if old
+        )
 
     def _take_turn(self, picture: Picture) -> Box | None:
         cycles, phase = divmod(self._turns, _SURVEYS_PER_TILE + 1)
@@ -74,8 +79,9 @@ class Sweep:
         if phase == _SURVEYS_PER_TILE:
             laps, index = divmod(cycles, len(self._tiles))
             return self._last.moved_to(*self._tiles[index].centre).grown((1.0, 1.5, 0.7)[laps % 3])
-        area, mosaic = self._areas[(cycles * _SURVEYS_PER_TILE + phase) % len(self._areas)], Mosaic(self._last)
-        places = self._likeness.best_places(picture, area, self._last, mosaic.capacity)
+        laps, index = divmod(cycles * _SURVEYS_PER_TILE + phase, len(self._areas))
+        shape, mosaic = self._last.grown(_SURVEY_ZOOMS[laps % len(_SURVEY_ZOOMS)]), Mosaic(self._last)
+        places = self._likeness.best_places(picture, self._areas[index], shape, mosaic.capacity)
         rated = [
             pair for pair in zip(self._screen(picture, mosaic, places), places, strict=False) if self._is_new(pair[1])
         ]

@@ -38,7 +38,6 @@ class Sighting:
     box: Box
     signs: Signs
     visibility: float
-    colour_fall: float
     look_alikes: tuple[Point, ...]
     """Where other things that resemble the target are."""
     window: Window
@@ -113,8 +112,8 @@ class Searcher:
         visibility = self._habits.visibility(signs)
         may_coast = self._networks.thrifty and not coasted and visibility > SURE_VISIBILITY and not expected.lost
         self._coast = Coast(best, window, measured) if may_coast else None
-        found, colour_fall = window.to_image(box), self._habits.colour_fall(signs)
-        return Sighting(found, signs, visibility, colour_fall, look_alikes, window, extracted[index], response, sample)
+        found = window.to_image(box)
+        return Sighting(found, signs, visibility, look_alikes, window, extracted[index], response, sample)
 
     def _measure(
         self, features: Features, shape: Box, best: Candidate, other: Candidate

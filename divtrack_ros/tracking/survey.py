@@ -13,6 +13,7 @@ from divtrack_ros.images import Image, Picture
 _TARGET_PIXELS = 6.0  # the target's size in a survey
 _SURVEY_SIDE = 240
 _COLOUR_WORTH = 0.15
+_NOISE_LEVEL = 10  # what is this dark has no tint
 REACH = _SURVEY_SIDE / _TARGET_PIXELS
 """The side of the square that one survey covers, in target sizes."""
 
@@ -25,6 +26,19 @@ class Likeness:
         columns, rows = (min(max(round(side / scale), 2), _SURVEY_SIDE // 8) for side in (box.width, box.height))
         x, y = box.centre
         self._pixels = picture.crop(Window(x - scale * columns / 2, y - scale * rows / 2, scale, columns, rows))
+
+    def tint_distance(self, other: Likeness) -> float:
+        """Between the mean colours, whatever their brightness: from 0 to 2."""
+        return float(np.abs(self._tint() - other._tint()).sum())
+
+    def _weights(self) -> Image:
+        """The box's rim is mostly scenery, which will have changed."""
+        weights = np.outer(*(np.hanning(side + 2)[1:-1] for side in self._pixels.shape[:2])).astype(np.float32) ** 0.5
+        return np.asarray(weights / weights.sum())
+
+    def _tint(self) -> Image:
+        colour = np.tensordot(self._weights(), self._pixels, 2) + _NOISE_LEVEL
+        return np.asarray(colour / colour.sum())
 
     def best_places(self, picture: Picture, area: Box, shape: Box, count: int) -> list[Box]:
         """Boxes of that shape, apart from each other and best first."""
@@ -43,9 +57,7 @@ class Likeness:
 
     def _distances(self, survey: Image) -> Image:
         """At each pixel: minus the normalised correlation, which survives a change of light, plus the colour error."""
-        # The box's rim is mostly scenery, which will have changed.
-        weights = np.outer(*(np.hanning(side + 2)[1:-1] for side in self._pixels.shape[:2])).astype(np.float32) ** 0.5
-        weights /= weights.sum()
+        weights = self._weights()
         colour = np.tensordot(weights, self._pixels, 2)
         pattern = self._pixels - colour
         contrast = float(np.tensordot(weights, pattern**2, 2).sum()) + 1
