@@ -66,7 +66,7 @@ RECIPES = {
     ),
     "det": _det("det", 64, Schedule(rounds=10, clips=512, passes=2)),
     "resnet50-box": Recipe(
-        "det-50", BoxEstimator, BoxObjective, Schedule(rounds=40, clips=1024, seed=2), start_from="resnet18-box"
+        "det-50", BoxEstimator, BoxObjective, Schedule(rounds=16, clips=1024, seed=2), start_from="resnet18-box"
     ),
     "det-50": _det("det-50", 64, Schedule(rounds=12, clips=512, passes=2)),
     "resnet18-iou": Recipe(
