@@ -148,13 +148,18 @@ def test_an_interrupted_run_resumes_exactly_and_its_weights_track(data, tmp_path
     assert "was trained with seed 0" in capsys.readouterr().err
 
 
-def test_a_checkpoint_from_before_an_option_existed_resumes(data, tmp_path):
-    assert train(data, tmp_path, "--part", "det", "--rounds", 1) == 0
-    tensors, details = read_tensors(path := tmp_path / "checkpoints/det.safetensors")
-    for name in ("rate", "drop_every", "siamese"):
-        del details["recipe"][name]
-    write_tensors(path, tensors, details)
-    assert train(data, tmp_path, "--part", "det", "--rounds", 2) == 0
+def test_weights_and_a_checkpoint_from_before_an_option_existed_track_and_resume(data, tmp_path):
+    linear = ("--part", "det", "--set", "hidden=0")
+    assert train(data, tmp_path, *linear, "--rounds", 1) == 0
+    for name, record in (("det", "options"), ("checkpoints/det", "recipe")):
+        tensors, details = read_tensors(path := tmp_path / f"{name}.safetensors")
+        for option in ("rate", "drop_every", "siamese", "hidden"):
+            details[record].pop(option, None)
+        write_tensors(path, tensors, details)
+    tracker = Tracker("det", weights_folder=tmp_path, fast=False, device="cpu")
+    tracker.init(scene(START), START)
+    assert overlap(tracker.update(scene(moved(START, 6))).box, moved(START, 6)) > 0.7
+    assert train(data, tmp_path, *linear, "--rounds", 2) == 0
 
 
 def test_fine_tuning_on_ones_own_clip_starts_from_the_shipped_weights(data, tmp_path):

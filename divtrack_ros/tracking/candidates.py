@@ -9,7 +9,7 @@ from divtrack_ros.geometry import Box, Window
 from divtrack_ros.tracking.peaks import Peak
 
 Point = tuple[float, float]
-_NEARNESS = 0.3  # the share of a peak's worth that depends on its being near
+_NEARNESS = 0.4  # the share of a peak's worth that depends on its being near
 _LOOK_ALIKE_DISCOUNT = 0.6
 
 
@@ -17,6 +17,8 @@ class Expectation(NamedTuple):
     box: Box
     look_alikes: tuple[Point, ...] = ()
     lost: bool = False
+    unsettled: int = 0
+    """For how many more frames it is open which of the peaks is the target."""
 
     def is_look_alike(self, point: Point) -> bool:
         distance = min((math.dist(point, other) for other in self.look_alikes), default=math.inf)

@@ -35,6 +35,8 @@ class Signs(NamedTuple):
     colours: Colours
     rival: float
     """The other peak, as a share of this one."""
+    contest: float
+    """The same for their worth, which also counts nearness and look-alike marks: how close the choice was."""
     disagreement: float
     """The spread of the heads' or branches' scores, as a share of the fused score."""
     jump: float
@@ -57,7 +59,7 @@ def probability(logit: float) -> float:
 def identity(signs: Signs, doubt: float = 0.0) -> float:
     """An online model scores highly whatever it has drifted to, so this rests on the first frame and on agreement.
 
-    `doubt` is in log odds: what is found after an absence may be something else.
+    `doubt` is in log odds.
     """
     logit = 1.9 + 0.55 * max(signs.first_presence, 0) - doubt
     return probability(logit - 1.2 * min(max(signs.rival, 0), 1) - 2.5 * min(signs.disagreement, 0.4))

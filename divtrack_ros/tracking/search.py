@@ -31,6 +31,7 @@ _SECOND_LOOK_SCORE = 0.15
 _SECOND_LOOK_PRESENCE = 4.0
 _PRESENCE_WORTH = 0.08
 _ENOUGH_PRESENCE = 6.0
+_MOST_UNSETTLED_LEAD = 2.0  # in presence: all that the higher peak counts for while the choice is open
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Searcher:
         best, other = candidates[:2]
         coasted = measured = self._coast and self._coast.carried_to(best, other, window)
         if not measured:
-            best, other, measured = self._measure(extracted[index], shape, best, other)
+            best, other, measured = self._measure(extracted[index], shape, best, other, expected.unsettled > 0)
         box = shape.moved_to(best.peak.x, best.peak.y)
         if self._iou_boxes is not None:
             box = self._iou_boxes.estimate(extracted[index], box)
@@ -98,6 +99,7 @@ class Searcher:
             first_presence=measured.first_presence,
             colours=colour_histogram(crops[index], box),
             rival=max(each.peak.score for each in candidates if each is not best) / peak_score,
+            contest=other.worth / best.worth,
             disagreement=_spread(response.parts[:, row, column].tolist()) / peak_score,
             jump=best.jump,
         )
@@ -107,7 +109,7 @@ class Searcher:
             for each in candidates
             if each is not best
             and each.peak.score > _LOOK_ALIKE_SCORE
-            and (each.is_look_alike or each.peak.score < _CLEAR_RIVAL * peak_score)
+            and (each.is_look_alike or not expected.unsettled and each.peak.score < _CLEAR_RIVAL * peak_score)
         )
         visibility = self._habits.visibility(signs)
         may_coast = self._networks.thrifty and not coasted and visibility > SURE_VISIBILITY and not expected.lost
@@ -116,11 +118,12 @@ class Searcher:
         return Sighting(found, signs, visibility, look_alikes, window, extracted[index], response, sample)
 
     def _measure(
-        self, features: Features, shape: Box, best: Candidate, other: Candidate
+        self, features: Features, shape: Box, best: Candidate, other: Candidate, unsettled: bool
     ) -> tuple[Candidate, Candidate, Measurement]:
         """The online model may have drifted, so a peak that is unlike the first frame can be overruled."""
         first = self._references.measure(features, shape.moved_to(best.peak.x, best.peak.y))
-        needed = first.presence + (best.worth - other.worth) / _PRESENCE_WORTH
+        lead = (best.worth - other.worth) / _PRESENCE_WORTH
+        needed = first.presence + (min(lead, _MOST_UNSETTLED_LEAD) if unsettled else lead)
         if (
             first.presence < _SECOND_LOOK_PRESENCE
             and other.peak.score > _SECOND_LOOK_SCORE

@@ -11,6 +11,7 @@ from divtrack_ros.images import Picture
 from divtrack_ros.results import Result, State
 from divtrack_ros.tracking.candidates import Expectation
 from divtrack_ros.tracking.confidence import identity
+from divtrack_ros.tracking.doubt import Doubt
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.refinding import Refinder
 from divtrack_ros.tracking.search import Searcher, Sighting
@@ -19,8 +20,8 @@ _REPORTED_SHARE = 0.5  # the reported size lies this far from the damped one tow
 _LARGE_LAG = 0.15
 _LEARN_VISIBILITY = 0.7
 _AMBIGUOUS_RIVAL = 0.8
-_SHADOW_SCORE, _SHADOW_SIZE_RATE = 0.25, 0.0
-_DOUBT_GAIN, _MOST_DOUBT, _DOUBT_DECAY = 0.5, 2.0, 0.08  # in log odds: a lost frame adds, a clear one takes away
+_SHAKY_VISIBILITY, _SHAKY_JUMP, _SHAKY_RIVAL, _UNSETTLED_FRAMES = 0.5, 0.6, 0.4, 8
+_SHADOW_SCORE, _SHADOW_SIZE_RATE = 0.25, 0.15
 
 
 class Target:
@@ -29,14 +30,14 @@ class Target:
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._searcher = Searcher(networks, settings, picture, box)
         self._thrifty = networks.thrifty
-        self._size_lag = self._doubt = 0.0
+        self._size_lag, self._doubt = 0.0, Doubt()
         self._trusted_frames = 0
         self._refinder = Refinder(self._searcher, picture, box)
         self._settle(picture, box, Expectation(box))
 
     def correct(self, picture: Picture, box: Box) -> None:
         self._searcher.correct(picture, box)
-        self._doubt = 0.0
+        self._doubt = Doubt()
         self._refinder = Refinder(self._searcher, picture, box)
         self._settle(picture, box, Expectation(box))
 
@@ -55,14 +56,13 @@ class Target:
             state = State.TRACKING if confidence >= settings.tracking_confidence else State.UNCERTAIN
         result = Result(self._box, confidence, state, seen.response)
         on_result(result)
-        trusted = state is State.TRACKING or state is State.UNCERTAIN and not self._doubt
+        trusted = state is State.TRACKING or state is State.UNCERTAIN and not self._doubt.after_absence
         if trusted and seen.visibility >= _LEARN_VISIBILITY and seen.signs.rival < _AMBIGUOUS_RIVAL:
             self._learn(seen, picture, settings)
         return result
 
     def _confidence(self, seen: Sighting) -> float:
-        """Doubt is a ceiling. As a factor it would also keep a faint target LOST, which is most often there."""
-        return min(seen.visibility * identity(seen.signs), identity(seen.signs, self._doubt))
+        return min(seen.visibility * identity(seen.signs), self._doubt.ceiling(seen.signs))
 
     def _learn(self, seen: Sighting, picture: Picture, settings: TrackerSettings) -> None:
         self._trusted_frames += 1
@@ -82,7 +82,7 @@ class Target:
         if seen.signs.score > _SHADOW_SCORE and seen.signs.jump < 1:
             place = place.blended(seen.box, _SHADOW_SIZE_RATE).confined(*self._image_size)
         self._expected = Expectation(place, look_alikes, lost=True)
-        self._doubt = min(self._doubt + _DOUBT_GAIN, _MOST_DOUBT)
+        self._doubt.note_lost()
 
     def _follow_resolution(self, picture: Picture) -> None:
         width, height = self._image_size
@@ -92,11 +92,18 @@ class Target:
             self._settle(picture, box, Expectation(box))
 
     def _accept(self, seen: Sighting, picture: Picture, settings: TrackerSettings) -> None:
-        self._doubt = max(self._doubt - _DOUBT_DECAY * seen.visibility**4, 0)
+        self._doubt.note_seen(seen.signs, seen.visibility)
         # An undamped size feeds its own errors back, and a half-hidden target gives the worst ones.
         # But an error that keeps its sign is no noise: the target is coming or going.
         self._size_lag += 0.3 * (math.log(seen.box.size / self._expected.box.size) - self._size_lag)
         rate = settings.size_rate * seen.visibility**2 * min(1 + (self._size_lag / _LARGE_LAG) ** 2, 4)
         damped = self._expected.box.blended(seen.box, min(rate, 1)).confined(*self._image_size)
         box = damped.blended(seen.box, _REPORTED_SHARE).confined(*self._image_size)
-        self._settle(picture, box, Expectation(damped, seen.look_alikes))
+        self._settle(picture, box, Expectation(damped, seen.look_alikes, unsettled=self._unsettled_after(seen)))
+
+    def _unsettled_after(self, seen: Sighting) -> int:
+        """What passes in front of the target may take the peak along, and leave the target behind as a rival."""
+        jumped = seen.signs.jump > _SHAKY_JUMP and seen.signs.rival > _SHAKY_RIVAL
+        if jumped or seen.visibility < _SHAKY_VISIBILITY:
+            return _UNSETTLED_FRAMES
+        return max(self._expected.unsettled - 1, 0)

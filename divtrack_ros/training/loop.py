@@ -131,10 +131,9 @@ class Trainer:
         tensors, details = read_tensors(path)
         stored = asdict(Schedule(0, 0)) | details["recipe"]  # an older checkpoint lacks the newer options
         for name, value in (asdict(self._schedule) | options).items():
-            if name != "rounds" and stored.get(name, False) != value:
+            if name != "rounds" and (used := stored.get(name, type(value)())) != value:
                 raise InvalidSetting(
-                    f"{path} was trained with {name} {stored.get(name, False)}, not {value}; "
-                    "repeat that, or choose another output folder"
+                    f"{path} was trained with {name} {used}, not {value}; repeat that, or choose another output folder"
                 )
         groups: dict[str, Example] = defaultdict(dict)
         for key, tensor in tensors.items():
