@@ -112,7 +112,9 @@ class Trainer:
         losses = self._objective.losses(batch)
         self._optimiser.zero_grad()
         torch.autograd.backward(list(losses.values()))
-        processes.average(value.grad for value in self._network.parameters() if value.grad is not None)
+        gradients = [value.grad for value in self._network.parameters() if value.grad is not None]
+        statistics = [value for name, value in self._network.named_buffers() if ".running_" in name]  # batch norms'
+        processes.average(gradients + statistics)
         nn.utils.clip_grad_norm_(self._network.parameters(), 3.0, error_if_nonfinite=True)
         self._optimiser.step()
         for mean, value in zip(self.average.state_dict().values(), self._network.state_dict().values(), strict=True):
