@@ -9,8 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -73,22 +74,46 @@ def summary(seconds: Array) -> dict[str, float]:
     }
 
 
-def time_case(trackers: list[AnyTracker], case: Case, count: int) -> dict[str, float]:
-    """Milliseconds a frame with one target in each tracker, and to start one."""
-    frames, seconds = case.frames(count + 1), []
-    first = next(frames)
-    for tracker in [trackers[0], *trackers]:  # the first start also warms caches, and is not the one reported
-        started = time.perf_counter()
-        tracker.init(first, case.box(0))
-    start = time.perf_counter() - started
-    for frame in frames:
-        started = time.perf_counter()
-        if trackers[1:]:
-            Tracker.update_all(cast(list[Tracker], trackers), frame)
-        else:
-            trackers[0].update(frame)
-        seconds.append(time.perf_counter() - started)
-    return summary(np.array(seconds)) | {"start": 1000 * start}
+class _Timing:
+    """One target in each of `trackers`, followed through a case's frames."""
+
+    def __init__(self, trackers: list[AnyTracker], frames: list[Image], box: Box) -> None:
+        self._trackers, self._frames = trackers, iter(frames[1:])
+        self._seconds: list[float] = []
+        for tracker in [trackers[0], *trackers]:  # the first start also warms caches, and is not the one reported
+            started = time.perf_counter()
+            tracker.init(frames[0], box)
+        self._start = time.perf_counter() - started
+
+    def take_turn(self) -> bool:
+        """Whether there were frames left."""
+        frames = list(islice(self._frames, _LOOP))
+        for frame in frames:
+            started = time.perf_counter()
+            if self._trackers[1:]:
+                Tracker.update_all(cast(list[Tracker], self._trackers), frame)
+            else:
+                self._trackers[0].update(frame)
+            self._seconds.append(time.perf_counter() - started)
+        return bool(frames)
+
+    def figures(self) -> dict[str, float]:
+        """Milliseconds a frame, and to start one target."""
+        return summary(np.array(self._seconds)) | {"start": 1000 * self._start}
+
+
+def time_cases(
+    makers: Mapping[str, Callable[[], list[AnyTracker]]], cases: Mapping[str, Case], count: int
+) -> dict[str, dict[str, dict[str, float]]]:
+    """By case and by name. All take short turns, so that a machine whose speed wanders treats them alike."""
+    timings = {}
+    for title, case in cases.items():
+        frames = list(case.frames(count + 1))
+        timings[title] = {name: _Timing(make(), frames, case.box(0)) for name, make in makers.items()}
+    running = [timing for row in timings.values() for timing in row.values()]
+    while running:
+        running = [timing for timing in running if timing.take_turn()]
+    return {title: {name: timing.figures() for name, timing in row.items()} for title, row in timings.items()}
 
 
 def time_stages(tracker: Tracker, count: int) -> dict[str, float]:

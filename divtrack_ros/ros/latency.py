@@ -21,9 +21,16 @@ from divtrack_ros.msg import TrackedObject
 from divtrack_ros.ros.messages import to_image_message
 from divtrack_ros.ros.processes import node_process, private_environment, transport_environment
 from divtrack_ros.srv import InitTarget
+from divtrack_ros.tracking.tracker import Tracker
 
 _PERIOD = 1 / 30
 _PATIENCE = 120
+
+
+def _seconds_to_result(tracker: Tracker, frame: Any) -> float:
+    times = [time.perf_counter()]
+    tracker.update(frame, lambda _: times.append(time.perf_counter()))
+    return times[1] - times[0]
 
 
 class _Camera:
@@ -52,19 +59,25 @@ class _Camera:
         answered = self.spin_until(lambda: self._answered == stamp, seconds)
         return time.perf_counter() - started if answered else None
 
-    def measure(self, case: Case, count: int) -> dict[str, float]:
-        messages = [to_image_message(frame, Header()) for frame in case.frames(20)]
+    def measure(self, case: Case, count: int, local: Tracker) -> dict[str, float]:
+        """`local` sees the same frames at the same pace in this process, which shows what ROS adds."""
+        frames = list(case.frames(20))
+        messages = [to_image_message(frame, Header()) for frame in frames]
+        local.init(frames[0], case.box(0))
         for _ in range(5):
             self.round_trip(messages[0], 0.1)
         call = self._client.call_async(InitTarget.Request(**case.box(0)._asdict()))
         self.spin_until(call.done)
-        seconds = []
+        seconds, local_seconds = [], []
         for index in range(-10, count):
             if (elapsed := self.round_trip(messages[max(index, 0) % 20], 5)) is None:
                 raise TimeoutError("the tracker node did not answer")
             seconds.append(elapsed)
             time.sleep(max(_PERIOD - elapsed, 0))
-        return summary(np.array(seconds[10:]))
+            local_seconds.append(_seconds_to_result(local, frames[max(index, 0) % 20]))
+            time.sleep(max(_PERIOD - local_seconds[-1], 0))
+        figures = summary(np.array(seconds[10:]))
+        return figures | {"added": figures["median"] - summary(np.array(local_seconds[10:]))["median"]}
 
 
 def main() -> None:
@@ -74,12 +87,12 @@ def main() -> None:
     os.environ.update(private_environment())
     settings, count = json.loads(sys.argv[1]), int(sys.argv[2])
     rclpy.init(args=[])
-    camera, started = _Camera(), time.monotonic()
+    local, camera, started = Tracker(**settings), _Camera(), time.monotonic()
     with node_process("tracker_node", settings | {"image_timeout": 10}, stderr=subprocess.DEVNULL) as process:
         camera.spin_until(camera.images.get_subscription_count)
         ready = {"seconds to ready": time.monotonic() - started}
         rows = {
-            name: camera.measure(CASES[name], count) | ready | {"peak MB": megabytes(process.pid, "VmHWM")}
+            name: camera.measure(CASES[name], count, local) | ready | {"peak MB": megabytes(process.pid, "VmHWM")}
             for name in ("640x480", "1280x720", "3840x2160")
         }
     rclpy.shutdown()
