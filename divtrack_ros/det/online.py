@@ -81,17 +81,30 @@ class Det:
         self.names = tuple(f"head {number + 1}" for number in range(heads))
         if settings.det_head > heads:
             raise InvalidSetting(f"det_head is {settings.det_head}, but these weights have {heads} heads")
-        self.only_head, self.fusion = settings.det_head, settings.det_fusion
+        self._only_head, self._fusion = settings.det_head, settings.det_fusion
         self.dtype, example = engine.dtype, next(samples())
         self.no_filters = blank = example.new_zeros(1, heads, TAPS, width)
         calibration = ((stack, blank) for stack in samples())
-        self.score = engine.compile(_ScorePass(network), (example, blank), calibration, read_back=True)
+        self.score_pass = _ScorePass(network)
+        self.score = engine.compile(self.score_pass, (example, blank), calibration, read_back=True)
         scored = (torch.zeros(1, 4), self.score(example, blank)[1])
         self.label = engine.compile(_LabelPass(network.optimiser), scored, read_back=True)
         self.descend = engine.capture(_DescentPass(network.optimiser))
 
     def start(self, stacked: Tensor, boxes: list[Box], settings: TrackerSettings) -> DetAppearance:
         return DetAppearance(self, stacked, boxes, settings.memory_size)
+
+    def response(self, packed: Tensor) -> Response:
+        """From the score pass's last output."""
+        values, names = packed.numpy()[0], self.names
+        maps = values[len(names) :].reshape(-1, MAP_SIDE, MAP_SIDE)
+        fused, parts, weights = maps[0], maps[1:], values[: len(names)]
+        if head := self._only_head:
+            parts, names = parts[head - 1 : head], names[head - 1 : head]
+            fused, weights = fuse_by_rule(parts, "mean")
+        elif self._fusion != "learned":
+            fused, weights = fuse_by_rule(parts, self._fusion)
+        return Response(fused, parts, weights, names)
 
 
 class Sample(NamedTuple):
@@ -106,8 +119,8 @@ class DetAppearance:
         self._model = model
         features = torch.cat([model.score(view, model.no_filters)[0] for view in stacked.split(1)], 2).to(model.dtype)
         places = box_tensor(boxes, stacked.device)[None]
-        self._filters: Tensor = model.network.initialiser(features, places)
-        first = (features, correlate(features, self._filters), *model.network.optimiser.labels(places[..., :2]))
+        self.filters: Tensor = model.network.initialiser(features, places)
+        first = (features, correlate(features, self.filters), *model.network.optimiser.labels(places[..., :2]))
         # Features, their scores under the current filters, and their labels; the sample axis is 2.
         self._memory = [part.new_zeros(*part.shape[:2], capacity, *part.shape[3:]) for part in first]
         self._store(slice(len(boxes)), first)
@@ -122,16 +135,8 @@ class DetAppearance:
         return (*scored[scale], scale)
 
     def _score(self, stacked: Tensor) -> tuple[Response, Sample]:
-        features, scores, packed = self._model.score(stacked, self._filters)
-        values, names = packed.numpy()[0], self._model.names
-        maps = values[len(names) :].reshape(-1, MAP_SIDE, MAP_SIDE)
-        fused, parts, weights = maps[0], maps[1:], values[: len(names)]
-        if head := self._model.only_head:
-            parts, names = parts[head - 1 : head], names[head - 1 : head]
-            fused, weights = fuse_by_rule(parts, "mean")
-        elif self._model.fusion != "learned":
-            fused, weights = fuse_by_rule(parts, self._model.fusion)
-        return Response(fused, parts, weights, names), Sample(features, scores)
+        features, scores, packed = self._model.score(stacked, self.filters)
+        return self._model.response(packed), Sample(features, scores)
 
     def learn(self, sample: Sample, box: Box, settings: TrackerSettings, distracted: bool) -> None:
         """Learn from the latest scored crop. Steps are single and frequent, so that no frame is slow."""
@@ -166,8 +171,8 @@ class DetAppearance:
         features, scores, *labels = (stored[:, :, :count] for stored in self._memory)
         self._updates += 1
         if self._updates % _RESCORE_INTERVAL == 0:  # carried scores gather rounding errors
-            scores.copy_(correlate(features, self._filters))
+            scores.copy_(correlate(features, self.filters))
         weights = torch.from_numpy(self._weights.values[None, :, :count])
         for _ in range(iterations):
-            self._filters, stepped = self._model.descend(self._filters, weights, self._box, features, scores, *labels)
+            self.filters, stepped = self._model.descend(self.filters, weights, self._box, features, scores, *labels)
             scores.copy_(stepped)

@@ -21,7 +21,7 @@ Runnable = Callable[..., tuple[Tensor, ...]]
 Extractor = Callable[[Image], tuple[Tensor, ...]]
 
 
-def _with_alpha(crop: Image) -> Tensor:
+def with_alpha(crop: Image) -> Tensor:
     return torch.from_numpy(cv2.cvtColor(crop, cv2.COLOR_BGR2BGRA))[None]
 
 
@@ -36,6 +36,11 @@ class Engine:
         self._uses_onnx = fast and self.device.type == "cpu"
         self.claim_threads()
 
+    @property
+    def bound_by_launches(self) -> bool:
+        """Whether starting a network and waiting for it cost more than a little needless work in it."""
+        return self.fast and self.device.type == "cuda"
+
     def claim_threads(self) -> None:
         """PyTorch's count belongs to the calling thread, so every thread that tracks must call this."""
         if torch.get_num_threads() != self.threads:
@@ -48,12 +53,12 @@ class Engine:
         if self._uses_onnx:
             side = TRAINING_SIDE if any_size else CROP_SIDE
             example = torch.zeros(1, side, side, 4, dtype=torch.uint8)
-            calibration = ((_with_alpha(crop),) for crop in calibration_crops(side))
+            calibration = ((with_alpha(crop),) for crop in calibration_crops(side))
             run = OnnxModule(network.eval(), (example,), self.threads, calibration, any_size)
         else:
             dtype = torch.float16 if self.fast else torch.float32
             run = self.capture(network.to(dtype=dtype, memory_format=torch.channels_last))  # type: ignore[call-overload]
-        return lambda crop: run(_with_alpha(crop))
+        return lambda crop: run(with_alpha(crop))
 
     def compile(
         self,

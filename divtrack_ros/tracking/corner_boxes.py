@@ -15,6 +15,12 @@ from divtrack_ros.runtime.quantisation import Calibration
 
 Embedding = tuple[Tensor, ...]
 """The grid over a proposal, ready to be matched against any reference."""
+ESTIMATE_LENGTH = 5
+
+
+def read_estimate(values: list[float], proposal: Box) -> tuple[Box, float]:
+    *corners, presence = values
+    return from_grid(corners, proposal), presence
 
 
 class _EmbedPass(nn.Module):
@@ -42,12 +48,13 @@ class CornerBoxes:
     def __init__(self, estimator: BoxEstimator, engine: Engine, samples: Callable[[], Iterator[Features]]) -> None:
         fold_batch_norms(estimator)
         self._estimator = estimator
+        self.embed_pass, self.estimate_pass = _EmbedPass(estimator), _EstimatePass(estimator)
         self._whole_proposal = torch.tensor([to_grid(CENTRED, CENTRED)], device=engine.device)
         features = next(samples())
         calibration = ((grid_region(CENTRED), *features) for features in samples())
-        self._embed = engine.compile(_EmbedPass(estimator), (grid_region(CENTRED), *features), calibration)
+        self._embed = engine.compile(self.embed_pass, (grid_region(CENTRED), *features), calibration)
         example = (*self.embed(features, CENTRED), *self.reference(features, CENTRED))
-        self._estimate = engine.compile(_EstimatePass(estimator), example, self._calibration(samples), read_back=True)
+        self._estimate = engine.compile(self.estimate_pass, example, self._calibration(samples), read_back=True)
 
     def embed(self, features: Features, proposal: Box) -> Embedding:
         return self._embed(grid_region(proposal), *features)
@@ -59,8 +66,7 @@ class CornerBoxes:
 
     def estimate(self, embedding: Embedding, proposal: Box, reference: Reference) -> tuple[Box, float]:
         """The target's box near the proposal, and the logit that it is there."""
-        *corners, presence = self._estimate(*embedding, *reference)[0].tolist()[0]
-        return from_grid(corners, proposal), presence
+        return read_estimate(self._estimate(*embedding, *reference)[0].tolist()[0], proposal)
 
     def _calibration(self, samples: Callable[[], Iterator[Features]]) -> Calibration:
         for features in samples():

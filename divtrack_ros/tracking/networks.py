@@ -19,6 +19,7 @@ from divtrack_ros.runtime.engine import Engine
 from divtrack_ros.runtime.quantisation import calibration_crops
 from divtrack_ros.tracking.appearance import AppearanceModel
 from divtrack_ros.tracking.corner_boxes import CornerBoxes
+from divtrack_ros.tracking.one_pass import OnePass
 
 
 class _Stacking(nn.Module):
@@ -36,7 +37,8 @@ class Networks:
         self.engine = engine = Engine(settings.device, settings.threads, settings.fast)
         backbone, folder = TRACKERS[settings.tracker], settings.weights_folder
         estimator = load_trained(BoxEstimator, f"{backbone}-box", folder)
-        self._backbone = engine.backbone(_Stacking(load_backbone(backbone, folder)))
+        stacking = _Stacking(load_backbone(backbone, folder))
+        self._backbone = engine.backbone(stacking)
         self.boxes = CornerBoxes(estimator, engine, lambda: (features for features, _ in self._samples()))
         self.thrifty = settings.tracker == "det-lite"
         """Whether to measure and learn on every other frame, which beside a tiny backbone take half the time."""
@@ -44,10 +46,13 @@ class Networks:
         if settings.box_estimator == "iou":
             self.iou_predictor = load_trained(IouPredictor, f"{backbone}-iou", folder).to(engine.device)
         self.appearance: AppearanceModel
+        self.one_pass = None
         if settings.tracker.startswith("jonf"):
             self.appearance = Jonf(settings, engine)
         else:
-            self.appearance = Det(settings, engine, lambda: (stacked for _, stacked in self._samples()))
+            self.appearance = det = Det(settings, engine, lambda: (stacked for _, stacked in self._samples()))
+            if engine.bound_by_launches and settings.box_estimator != "scales":
+                self.one_pass = OnePass(engine, stacking, det, self.boxes, next(self._samples())[0])
 
     def extract(self, crop: Image) -> tuple[Features, Tensor]:
         """The backbone's levels, and their stack on the score grid."""

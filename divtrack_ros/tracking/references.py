@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from divtrack_ros.geometry import Box
@@ -13,6 +14,14 @@ from divtrack_ros.tracking.corner_boxes import CornerBoxes
 _TRUSTED_PRESENCE = 3.0
 _RENEWAL_INTERVAL = 10
 _LATER_HANDICAP = 4.0
+_SAME_PLACE = 0.01  # in crop pixels
+
+
+class Guess(NamedTuple):
+    """Each reference's box and presence, estimated before the proposal was chosen."""
+
+    proposal: Box
+    estimates: list[tuple[Box, float]]
 
 
 class Measurement(NamedTuple):
@@ -37,12 +46,22 @@ class References:
         self._later: Reference | None = None
         self._age = 0
 
-    def measure(self, features: Features, proposal: Box) -> Measurement:
+    @property
+    def both(self) -> tuple[Reference, Reference]:
+        return self._first, self._later or self._first
+
+    def _estimates(self, features: Features, proposal: Box, guess: Guess | None) -> Iterator[tuple[Box, float]]:
+        if guess and math.dist(guess.proposal, proposal) < _SAME_PLACE:
+            return iter(guess.estimates)
         embedding = self._boxes.embed(features, proposal)
-        box, first_presence = self._boxes.estimate(embedding, proposal, self._first)
+        return (self._boxes.estimate(embedding, proposal, reference) for reference in self.both)
+
+    def measure(self, features: Features, proposal: Box, guess: Guess | None = None) -> Measurement:
+        estimates = self._estimates(features, proposal, guess)
+        box, first_presence = next(estimates)
         presence = first_presence
         if first_presence < _TRUSTED_PRESENCE and self._later is not None:
-            later_box, later_presence = self._boxes.estimate(embedding, proposal, self._later)
+            later_box, later_presence = next(estimates)
             presence = max(presence, min(later_presence - _LATER_HANDICAP, _TRUSTED_PRESENCE))
             share = 0.5 + math.tanh((later_presence - _LATER_HANDICAP - first_presence) / 4) / 2
             box = Box(*(a + share * (b - a) for a, b in zip(box, later_box, strict=True)))

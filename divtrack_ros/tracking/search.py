@@ -10,8 +10,9 @@ from typing import Any
 import torch
 
 from divtrack_ros.config import TrackerSettings
+from divtrack_ros.det.online import DetAppearance
 from divtrack_ros.geometry import Box, Window
-from divtrack_ros.images import Picture
+from divtrack_ros.images import Image, Picture
 from divtrack_ros.networks.backbones import Features
 from divtrack_ros.results import Response
 from divtrack_ros.tracking.candidates import Candidate, Expectation, Point
@@ -22,7 +23,7 @@ from divtrack_ros.tracking.iou_boxes import IouBoxes
 from divtrack_ros.tracking.mosaic import Mosaic
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.peaks import highest_peaks
-from divtrack_ros.tracking.references import Measurement, References
+from divtrack_ros.tracking.references import Guess, Measurement, References
 
 _SCALES = {"corners": (1.0,), "iou": (1.0,), "scales": (1.0, 1 / 1.12, 1.12)}
 _LOOK_ALIKE_SCORE = 0.2
@@ -76,8 +77,7 @@ class Searcher:
         """Search around `place`, for a target of its size."""
         places = [place.grown(scale) for scale in self._scales]
         crops = [picture.crop(Window.around(scaled)) for scaled in places]
-        extracted, stacks = zip(*map(self._networks.extract, crops), strict=True)
-        response, sample, index = self._appearance.score(torch.cat(stacks) if stacks[1:] else stacks[0])
+        index, features, response, sample, guess = self._score(crops, Window.around(place).to_crop(place))
         window = Window.around(places[index])
         shape = window.to_crop(places[index])
         peaks = highest_peaks(response.fused, shape, _LOOK_ALIKE_SCORE)
@@ -85,10 +85,10 @@ class Searcher:
         best, other = candidates[:2]
         coasted = measured = self._coast and self._coast.carried_to(best, other, window)
         if not measured:
-            best, other, measured = self._measure(extracted[index], shape, best, other, expected.unsettled > 0)
+            best, other, measured = self._measure(features, shape, best, other, expected.unsettled > 0, guess)
         box = shape.moved_to(best.peak.x, best.peak.y)
         if self._iou_boxes is not None:
-            box = self._iou_boxes.estimate(extracted[index], box)
+            box = self._iou_boxes.estimate(features, box)
         elif len(places) == 1:
             box = measured.box
 
@@ -115,13 +115,21 @@ class Searcher:
         may_coast = self._networks.thrifty and not coasted and visibility > SURE_VISIBILITY and not expected.lost
         self._coast = Coast(best, window, measured) if may_coast else None
         found = window.to_image(box)
-        return Sighting(found, signs, visibility, look_alikes, window, extracted[index], response, sample)
+        return Sighting(found, signs, visibility, look_alikes, window, features, response, sample)
+
+    def _score(self, crops: list[Image], shape: Box) -> tuple[int, Features, Response, Any, Guess | None]:
+        """The best crop's index, and what the networks make of that crop."""
+        if self._networks.one_pass and isinstance(self._appearance, DetAppearance):
+            return 0, *self._networks.one_pass(crops[0], shape, self._appearance.filters, self._references.both)
+        extracted, stacks = zip(*map(self._networks.extract, crops), strict=True)
+        response, sample, index = self._appearance.score(torch.cat(stacks) if stacks[1:] else stacks[0])
+        return index, extracted[index], response, sample, None
 
     def _measure(
-        self, features: Features, shape: Box, best: Candidate, other: Candidate, unsettled: bool
+        self, features: Features, shape: Box, best: Candidate, other: Candidate, unsettled: bool, guess: Guess | None
     ) -> tuple[Candidate, Candidate, Measurement]:
         """The online model may have drifted, so a peak that is unlike the first frame can be overruled."""
-        first = self._references.measure(features, shape.moved_to(best.peak.x, best.peak.y))
+        first = self._references.measure(features, shape.moved_to(best.peak.x, best.peak.y), guess)
         lead = (best.worth - other.worth) / _PRESENCE_WORTH
         needed = first.presence + (min(lead, _MOST_UNSETTLED_LEAD) if unsettled else lead)
         if (
@@ -130,7 +138,7 @@ class Searcher:
             and not other.is_look_alike
             and needed < _ENOUGH_PRESENCE
         ):
-            second = self._references.measure(features, shape.moved_to(other.peak.x, other.peak.y))
+            second = self._references.measure(features, shape.moved_to(other.peak.x, other.peak.y), guess)
             if second.presence > needed:
                 return other, best, second
         return best, other, first
