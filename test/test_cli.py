@@ -155,6 +155,21 @@ def test_eval_scores_every_video_beside_a_peer(tmp_path, capsys):
     assert json.loads((tmp_path / "report/scores.json").read_text())["det, trials"]["all"]["recovered"] >= 75
 
 
+def test_eval_gives_the_same_scores_and_errors_with_any_number_of_workers(tmp_path, capsys):
+    for name, length in (("a", 9), ("b", 4), ("c", 6)):
+        write_sequence(tmp_path / "videos" / name, length=length)
+    arguments, scores = ["eval", tmp_path / "videos", "--output", tmp_path, "--device", "cpu", "--workers"], []
+    for workers in (1, 2):
+        assert run(*arguments, workers) == 0
+        rows = json.loads((tmp_path / "scores.json").read_text())["det"]
+        scores.append([(name, row | {"ms": 0}) for name, row in rows.items()])
+    assert scores[0] == scores[1]
+    (tmp_path / "videos/b/groundtruth_rect.txt").write_text(f"{BOX}\n" * 3)
+    capsys.readouterr()
+    assert run(*arguments, 2) == 1
+    assert capsys.readouterr().err.startswith("divtrack eval: b has 4 frames but 3 labels")
+
+
 def test_a_robot_that_is_offline_tracks_from_a_downloaded_folder(tmp_path):
     write_sequence(tmp_path / "clip", length=3)
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path)}

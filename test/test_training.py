@@ -129,7 +129,7 @@ def train(data, output, *arguments):
 def test_an_interrupted_run_resumes_exactly_and_its_weights_track(data, tmp_path, monkeypatch, capsys):
     write_sequence(tmp_path / "validation/clip", length=4)
     both = ("--rounds", 2, *(f"--part={part}" for part in PARTS))
-    assert train(data, tmp_path / "whole", *both, "--workers", 1, "--validate", tmp_path / "validation") == 0
+    assert train(data, tmp_path / "whole", *both, "--workers", 2, "--validate", tmp_path / "validation") == 0
     assert capsys.readouterr().out.count("has AUC") == len(PARTS)
 
     save = Trainer.save
@@ -140,7 +140,8 @@ def test_an_interrupted_run_resumes_exactly_and_its_weights_track(data, tmp_path
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Trainer, "save", save_and_interrupt)
-    assert [train(data, tmp_path / "broken", *both) for _ in range(len(PARTS) + 1)] == [130] * len(PARTS) + [0]
+    statuses = [train(data, tmp_path / "broken", *both, "--workers", 1) for _ in range(len(PARTS) + 1)]
+    assert statuses == [130] * len(PARTS) + [0]
     for part in PARTS:
         whole, broken = (read_tensors(tmp_path / run / f"{part}.safetensors")[0] for run in ("whole", "broken"))
         torch.testing.assert_close(whole, broken, rtol=0, atol=0)

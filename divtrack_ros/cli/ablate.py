@@ -8,17 +8,15 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from divtrack_ros.cli.common import print_table, tracker_settings
 from divtrack_ros.evaluation.layouts import find_videos
 from divtrack_ros.evaluation.metrics import Track, accuracy, milliseconds
-from divtrack_ros.evaluation.run import run_trackers
+from divtrack_ros.evaluation.run import track_videos, usable_workers
 from divtrack_ros.tracking.tracker import Tracker
 from divtrack_ros.training.ablations import DET_VARIANTS, JONF_VARIANTS, Variant
 from divtrack_ros.training.datasets import find_data
@@ -41,7 +39,9 @@ def _trained(part: str, variants: dict[str, Variant], options: Namespace) -> Ite
                 schedule = replace(recipe.schedule, rounds=options.rounds, clips=options.clips, seed=seed)
                 folder = options.output / part / re.sub(r"\W+", "-", f"{name} seed {seed}")
                 recipe, device = replace(recipe, schedule=schedule), options.device or "auto"
-                train_part(part, recipe, catalogue, folder, print, device_name=device, shelf=shelf)
+                train_part(
+                    part, recipe, catalogue, folder, print, device_name=device, workers=options.workers, shelf=shelf
+                )
                 yield name, folder
 
 
@@ -70,9 +70,9 @@ def run(options: Namespace) -> None:
         for index, (name, weights) in enumerate(entries)
     }
     tracks: dict[str, list[Track]] = {key: [] for key in trackers}
-    for video in tqdm(videos, unit="video", disable=None):
-        frames, truth = islice(video.frames(), options.frames), video.boxes[: options.frames]
-        for key, track in run_trackers(trackers, video.name, frames, truth).items():
+    workers = usable_workers(trackers, settings["threads"], options.workers)
+    for by_key in track_videos(trackers, videos, workers, options.frames):
+        for key, track in by_key.items():
             tracks[key].append(track)
     results: dict[str, Runs] = defaultdict(list)
     for (name, _), found in zip(entries, tracks.values(), strict=True):

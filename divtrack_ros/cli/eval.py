@@ -7,16 +7,14 @@ import math
 from argparse import Namespace
 from typing import Any
 
-from tqdm import tqdm
-
 from divtrack_ros.cli.common import print_table, tracker_settings
 from divtrack_ros.evaluation.layouts import find_videos
 from divtrack_ros.evaluation.metrics import Track, accuracy, honesty, milliseconds
 from divtrack_ros.evaluation.peers import make_tracker
 from divtrack_ros.evaluation.plots import write_plots
-from divtrack_ros.evaluation.run import run_trackers
+from divtrack_ros.evaluation.run import track_trials, track_videos, usable_workers
 from divtrack_ros.evaluation.submissions import write_submission
-from divtrack_ros.evaluation.trials import recovery, trials_of
+from divtrack_ros.evaluation.trials import recovery
 
 
 def run(options: Namespace) -> None:
@@ -25,8 +23,9 @@ def run(options: Namespace) -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     results: dict[str, list[Track]] = {name: [] for name in trackers}
     entries: dict[tuple[str, str], list[Track]] = {}
-    for video in tqdm(videos, unit="video", disable=None):
-        for name, track in run_trackers(trackers, video.name, video.frames(), video.boxes).items():
+    workers = usable_workers(trackers, settings["threads"], options.workers)
+    for video, found in zip(videos, track_videos(trackers, videos, workers), strict=True):
+        for name, track in found.items():
             (entries.setdefault((name, video.server), []) if video.server else results[name]).append(track)
     for (name, server), tracks in entries.items():
         write_submission(path := options.output / f"{name}-{server}.zip", server, tracks)
@@ -35,8 +34,8 @@ def run(options: Namespace) -> None:
     if not videos:
         return
     trials: dict[str, list[Track]] = {}
-    for trial in tqdm(trials_of(videos), unit="trial", disable=None) if options.trials else ():
-        for name, track in run_trackers(trackers, trial.kind, trial.frames, trial.truth).items():
+    for found in track_trials(trackers, videos, workers) if options.trials else ():
+        for name, track in found.items():
             trials.setdefault(name, []).append(track)
 
     tables: dict[str, dict[str, dict[str, float]]] = {

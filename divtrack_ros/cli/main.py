@@ -11,6 +11,8 @@ from pathlib import Path
 from divtrack_ros.config import TRACKERS
 from divtrack_ros.errors import DivtrackError
 
+_MOST_DEFAULT_WORKERS = 8  # each holds a video's trials, which in Full HD is most of a gigabyte
+
 
 def _count(least: int) -> type[int]:
     def whole_number(text: str) -> int:
@@ -42,6 +44,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     compared.add_argument("--peers", type=Path, metavar="FOLDER", help="holds NanoTrack's and VitTrack's ONNX files")
 
+    spread = argparse.ArgumentParser(add_help=False)
+    spread.add_argument(
+        "--workers",
+        type=_count(0),
+        default=min(os.cpu_count() or 1, _MOST_DEFAULT_WORKERS),
+        help="processes that track videos or make clips (default %(default)s)",
+    )
+
     track = commands.add_parser("track", parents=[settings], help="follow boxes through a video, and write a CSV")
     track.add_argument("source", help="a video, a folder of images, a rosbag2 recording or a webcam's number")
     track.add_argument("--box", action="append", required=True, metavar="L,T,W,H", help="in pixels; repeatable")
@@ -51,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     track.add_argument("--output", type=Path, metavar="FILE.csv", help="default: standard output")
     track.add_argument("--video", type=Path, metavar="FILE.mp4", help="also write the frames with their boxes")
 
-    evaluate = commands.add_parser("eval", parents=[compared], help="measure accuracy on labelled videos")
+    evaluate = commands.add_parser("eval", parents=[compared, spread], help="measure accuracy on labelled videos")
     evaluate.add_argument("folder", type=Path)
     evaluate.add_argument(
         "--trials", action="store_true", help="also hide the target, and measure honesty and recovery"
@@ -63,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     bench = commands.add_parser("bench", parents=[compared], help="measure speed and memory beside the peers")
     bench.add_argument("--frames", type=_count(2), default=150, help="for each case (default 150)")
 
-    train = commands.add_parser("train", parents=[machine], help="train weights; repeat the command to resume")
+    train = commands.add_parser("train", parents=[machine, spread], help="train weights; repeat the command to resume")
     train.add_argument("data", type=Path, nargs="+", help="folders that hold data sets")
     chosen = train.add_mutually_exclusive_group()
     chosen.add_argument("--tracker", metavar="NAME", help="train only the parts that this tracker uses")
@@ -78,12 +88,13 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--rounds", type=_count(1), help="default: the recipe's")
     train.add_argument("--clips", type=_count(1), help="new clips in each round; default: the recipe's")
     train.add_argument("--seed", type=_count(0))
-    train.add_argument("--workers", type=_count(0), default=0, help="processes that make clips")
     train.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="an option of the recipe")
     train.add_argument("--validate", type=Path, metavar="FOLDER", help="labelled videos to track during training")
     train.add_argument("--validate-every", type=_count(1), default=4, metavar="ROUNDS")
 
-    ablate = commands.add_parser("ablate", parents=[settings], help="repeat a paper's ablations on labelled videos")
+    ablate = commands.add_parser(
+        "ablate", parents=[settings, spread], help="repeat a paper's ablations on labelled videos"
+    )
     ablate.add_argument("--tracker", default="jonf", metavar="NAME", help="jonf (default), det, det-lite or det-50")
     ablate.add_argument("--seeds", type=_count(1), default=1, help="runs of each variant that is trained (default 1)")
     ablate.add_argument("folder", type=Path)

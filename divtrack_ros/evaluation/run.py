@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 
 import numpy as np
+from tqdm import tqdm
 
 from divtrack_ros.evaluation.metrics import Array, Track
 from divtrack_ros.evaluation.peers import AnyTracker
+from divtrack_ros.evaluation.sequences import LabelledVideo
+from divtrack_ros.evaluation.trials import trials_of
 from divtrack_ros.images import Image
+from divtrack_ros.tracking.tracker import Tracker
+from divtrack_ros.workers import in_workers
+
+
+def usable_workers(trackers: Mapping[str, AnyTracker], threads: int, wanted: int) -> int:
+    """A GPU and a pool of threads cannot be used from a forked process."""
+    on_gpu = any(isinstance(tracker, Tracker) and tracker.device != "cpu" for tracker in trackers.values())
+    return 1 if on_gpu or threads > 1 else wanted
 
 
 def run_trackers(
@@ -28,3 +40,27 @@ def run_trackers(
         key: Track(name, truth, table[:, :4], table[:, 4], table[:, 5].astype(np.int64), table[1:, 6], table[0, 6])
         for key, table in tables.items()
     }
+
+
+def track_videos(
+    trackers: Mapping[str, AnyTracker], videos: Sequence[LabelledVideo], workers: int, frames: int | None = None
+) -> Iterable[dict[str, Track]]:
+    """For each video, every tracker's track. `frames` cuts the videos short."""
+
+    def track(index: int) -> dict[str, Track]:
+        video = videos[index]
+        return run_trackers(trackers, video.name, islice(video.frames(), frames), video.boxes[:frames])
+
+    return tqdm(in_workers(track, len(videos), workers), total=len(videos), unit="video", disable=None)
+
+
+def track_trials(
+    trackers: Mapping[str, AnyTracker], videos: Sequence[LabelledVideo], workers: int
+) -> Iterator[dict[str, Track]]:
+    """For each trial, every tracker's track, named after the trial's kind."""
+
+    def track(index: int) -> list[dict[str, Track]]:
+        return [run_trackers(trackers, trial.kind, trial.frames, trial.truth) for trial in trials_of(videos, index)]
+
+    progress = tqdm(in_workers(track, len(videos), workers), "trials", len(videos), unit="video", disable=None)
+    return chain.from_iterable(progress)

@@ -99,18 +99,17 @@ def make_trial(name: str, kind: str, frames: Sequence[Image], boxes: Array, othe
     return Trial(name, kind, shown, np.array(truth))
 
 
-def trials_of(videos: Sequence[LabelledVideo]) -> Iterator[Trial]:
-    """One trial of each kind from the start of each video that is long enough."""
-    length = BEFORE + GONE + AFTER
-    for index, video in enumerate(videos):
-        boxes = video.boxes[:length]
-        if len(boxes) < length or np.isnan(boxes).any():
-            continue
-        frames = list(islice(video.frames(), length))
-        # Neighbours by name often show the same scene.
-        other = next(videos[(index + len(videos) // 2) % len(videos)].frames())
-        for kind in KINDS if len(videos) > 1 else ("painted out", "panned away"):
-            yield make_trial(video.name, kind, frames, boxes, other)
+def trials_of(videos: Sequence[LabelledVideo], index: int) -> Iterator[Trial]:
+    """One trial of each kind from the start of one of the videos, if it is long enough."""
+    video, length = videos[index], BEFORE + GONE + AFTER
+    boxes = video.boxes[:length]
+    if len(boxes) < length or np.isnan(boxes).any():
+        return
+    frames = list(islice(video.frames(), length))
+    # Neighbours by name often show the same scene.
+    other = next(videos[(index + len(videos) // 2) % len(videos)].frames())
+    for kind in KINDS if len(videos) > 1 else ("painted out", "panned away"):
+        yield make_trial(video.name, kind, frames, boxes, other)
 
 
 def recovery(tracks: Sequence[Track]) -> dict[str, float]:

@@ -13,13 +13,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load, save
 from torch import nn
-from torch.utils.data import DataLoader, Dataset, default_collate
+from torch.utils.data import default_collate
 
 from divtrack_ros.errors import InvalidSetting
 from divtrack_ros.networks.weights import read_tensors, write_tensors
 from divtrack_ros.training import processes
 from divtrack_ros.training.objective import Example, Objective
+from divtrack_ros.workers import in_workers
 
 _WARM_UP_STEPS = 200
 _DECAY_SHARE = 0.4
@@ -52,18 +54,6 @@ class Schedule:
         return self.rate * min((step + 1) / _WARM_UP_STEPS, 1.0, fall)
 
 
-class _Round(Dataset[Example]):
-    def __init__(self, objective: Objective, schedule: Schedule, number: int) -> None:
-        self._objective, self._schedule, self._number = objective, schedule, number
-        self._first = processes.rank() * schedule.clips
-
-    def __len__(self) -> int:
-        return self._schedule.clips
-
-    def __getitem__(self, index: int) -> Example:
-        return self._objective.example(np.random.default_rng([self._schedule.seed, self._number, self._first + index]))
-
-
 class Trainer:
     def __init__(
         self,
@@ -87,10 +77,9 @@ class Trainer:
         schedule = self._schedule
         torch.manual_seed(schedule.seed * 1_000_003 + self.rounds_done + processes.rank() * 7_000_003)
         shelf = {} if self._shelf is None else self._shelf
-        # Starting a loader draws a random number, so it is started even when the shelf has the round.
-        loader = iter(DataLoader(_Round(self._objective, schedule, self.rounds_done), None, num_workers=self._workers))
+        torch.empty((), dtype=torch.int64).random_()  # the shipped weights' batches follow this draw
         if self.rounds_done not in shelf:
-            shelf[self.rounds_done] = list(map(self._moved, loader))
+            shelf[self.rounds_done] = self._examples()
         examples = shelf[self.rounds_done]
         step, terms = self.rounds_done * schedule.steps_per_round, defaultdict(list)
         for number in range(schedule.passes):
@@ -102,9 +91,16 @@ class Trainer:
         self.rounds_done += 1
         return {name: float(torch.stack(values).mean()) for name, values in terms.items()}
 
-    def _moved(self, example: Example) -> Example:
-        # A copy frees the worker's shared memory and its file descriptor.
-        return {name: value.to(self._device, copy=self._workers > 0) for name, value in example.items()}
+    def _examples(self) -> list[Example]:
+        schedule, first = self._schedule, processes.rank() * self._schedule.clips
+
+        def make(index: int) -> bytes:
+            """As tensors they would travel through /dev/shm, which in a container is too small."""
+            example = self._objective.example(np.random.default_rng([schedule.seed, self.rounds_done, first + index]))
+            return save({name: value.contiguous() for name, value in example.items()})
+
+        made = map(load, in_workers(make, schedule.clips, self._workers))
+        return [{name: value.to(self._device) for name, value in example.items()} for example in made]
 
     def _step(self, batch: Example, step: int) -> Example:
         for group, peak in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
