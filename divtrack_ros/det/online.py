@@ -71,8 +71,6 @@ class _DescentPass(nn.Module):
 class Det:
     """The trained network, shared by all targets. `samples` yields the stacked levels of calibration crops."""
 
-    first_views = 12
-
     def __init__(self, settings: TrackerSettings, engine: Engine, samples: Callable[[], Iterator[Tensor]]) -> None:
         network = load_trained(DetNetwork, settings.tracker, settings.weights_folder)
         fold_batch_norms(network)

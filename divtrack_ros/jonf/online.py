@@ -22,7 +22,7 @@ from divtrack_ros.runtime.engine import Engine
 
 MEMORY_SIZE = 64
 _CLOSED_FORM_SAMPLES = 3
-_FIRST_STEPS = 40
+_FIRST_STEPS = 28
 _UPDATE_STEPS = 16  # the paper's two epochs of the memory
 _BATCH = 8
 # Real targets change more than training pairs do, and the raw probability would collapse while still on the target.
@@ -35,8 +35,6 @@ _ADAPTING_RATE = 1e-3
 
 class Jonf:
     """The trained network, shared by all targets."""
-
-    first_views = 20
 
     def __init__(self, settings: TrackerSettings, engine: Engine) -> None:
         self.network = load_trained(JonfNetwork, "jonf", settings.weights_folder)

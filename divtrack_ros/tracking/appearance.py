@@ -23,7 +23,5 @@ class Appearance(Protocol):
 
 
 class AppearanceModel(Protocol):
-    first_views: int
-
     def start(self, stacked: Tensor, boxes: list[Box], settings: TrackerSettings) -> Appearance:
         """Learn a new target from views of its first frame. The first view is the plain one."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import torch
@@ -61,7 +60,7 @@ class Searcher:
         self._coast: Coast | None = None
         stacks = []
         boxes: list[Box] = []
-        for view, view_box in islice(first_views(picture, box), networks.appearance.first_views):
+        for view, view_box in first_views(picture, box):
             features, stacked = networks.extract(view)
             if not boxes:
                 self._references = References(networks.boxes, features, view_box)
