@@ -1,10 +1,12 @@
 """The 8-bit graphs against the modules that they are derived from."""
 
+import onnx
 import pytest
 import torch
 from torch import nn
 
-from divtrack_ros.runtime import rounding
+from divtrack_ros.networks.backbones import Backbone
+from divtrack_ros.runtime import quantisation, rounding
 from divtrack_ros.runtime.onnx import OnnxModule
 
 
@@ -44,3 +46,19 @@ def test_channels_of_unequal_range_lose_far_less_than_with_plain_rounding(groups
 def test_a_relu_survives_when_its_input_is_also_used(tmp_path, monkeypatch):
     torch.manual_seed(0)
     assert max(errors(TwiceRead(8, 16, 1), tmp_path, monkeypatch)) < 0.04
+
+
+def test_feeding_bytes_as_they_are_changes_nothing(tmp_path, monkeypatch):
+    def derived(cache):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+        outputs = OnnxModule(backbone, (crops[0],), 1, [(crop,) for crop in crops])(crops[1])
+        return outputs, {node.op_type for node in onnx.load(next(cache.rglob("*.onnx"))).graph.node}
+
+    torch.manual_seed(0)
+    backbone = Backbone(Layers(nn.Conv2d(4, 8, 3, padding=1), nn.ReLU())).eval().requires_grad_(False)
+    crops = torch.randint(256, (3, 1, 32, 32, 4), dtype=torch.uint8)
+    direct, operators = derived(tmp_path / "direct")
+    monkeypatch.setattr(quantisation, "_feed_bytes_as_they_are", lambda _: None)
+    indirect, more_operators = derived(tmp_path / "indirect")
+    assert more_operators - operators == {"Cast", "Sub", "QuantizeLinear"}
+    torch.testing.assert_close(direct, indirect, rtol=0, atol=0)

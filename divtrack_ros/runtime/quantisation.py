@@ -45,7 +45,24 @@ def _convolutions_and_their_tails(graph: Any) -> list[str]:
     return names
 
 
+def _feed_bytes_as_they_are(graph: Any) -> None:
+    """A backbone makes floats of its input and centres them, only to have them rounded back to the same bytes."""
+    from onnx import TensorProto
+    from onnx.numpy_helper import to_array
+
+    takes_bytes = graph.input[0].type.tensor_type.elem_type == TensorProto.UINT8
+    if not takes_bytes or [node.op_type for node in graph.node[:4]] != ["Cast", "Sub", "Transpose", "QuantizeLinear"]:
+        return
+    cast, centre, transpose, rounding = graph.node[:4]
+    constants = {tensor.name: to_array(tensor) for tensor in graph.initializer}
+    if [constants[name] for name in rounding.input[1:]] == [1, constants[centre.input[1]]]:
+        transpose.input[0], transpose.output[0] = cast.input[0], rounding.output[0]
+        for node in (cast, centre, rounding):
+            graph.node.remove(node)
+
+
 def quantise(model: Any, calibration: Calibration) -> bytes:
+    import onnx
     from onnxruntime import quantization
 
     from divtrack_ros.runtime.rounding import prepare_convolutions
@@ -73,4 +90,6 @@ def quantise(model: Any, calibration: Calibration) -> bytes:
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
         )
-        return path.read_bytes()
+        quantised = onnx.load(path)
+    _feed_bytes_as_they_are(quantised.graph)
+    return quantised.SerializeToString()
