@@ -11,8 +11,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from timeit import timeit
 from typing import NamedTuple, cast
 
 import cv2
@@ -75,19 +77,21 @@ def summary(seconds: Array) -> dict[str, float]:
 
 
 class _Timing:
-    """One target in each of `trackers`, followed through a case's frames."""
+    """One target in each tracker that `make` gives, followed through a case's frames. Each turn also starts a spare."""
 
-    def __init__(self, trackers: list[AnyTracker], frames: list[Image], box: Box) -> None:
-        self._trackers, self._frames = trackers, iter(frames[1:])
+    def __init__(self, make: Callable[[], list[AnyTracker]], frames: list[Image], box: Box) -> None:
+        self._trackers, self._frames = make(), iter(frames[1:])
+        self._start_spare = partial(make()[0].init, frames[0], box)
         self._seconds: list[float] = []
-        for tracker in [trackers[0], *trackers]:  # the first start also warms caches, and is not the one reported
-            started = time.perf_counter()
+        self._start_seconds: list[float] = []
+        for tracker in self._trackers:
             tracker.init(frames[0], box)
-        self._start = time.perf_counter() - started
 
     def take_turn(self) -> bool:
         """Whether there were frames left."""
         frames = list(islice(self._frames, _LOOP))
+        if frames:
+            self._start_seconds.append(timeit(self._start_spare, number=1))
         for frame in frames:
             started = time.perf_counter()
             if self._trackers[1:]:
@@ -99,7 +103,7 @@ class _Timing:
 
     def figures(self) -> dict[str, float]:
         """Milliseconds a frame, and to start one target."""
-        return summary(np.array(self._seconds)) | {"start": 1000 * self._start}
+        return summary(np.array(self._seconds)) | {"start": 1000 * float(np.median(self._start_seconds))}
 
 
 def time_cases(
@@ -109,7 +113,7 @@ def time_cases(
     timings = {}
     for title, case in cases.items():
         frames = list(case.frames(count + 1))
-        timings[title] = {name: _Timing(make(), frames, case.box(0)) for name, make in makers.items()}
+        timings[title] = {name: _Timing(make, frames, case.box(0)) for name, make in makers.items()}
     running = [timing for row in timings.values() for timing in row.values()]
     while running:
         running = [timing for timing in running if timing.take_turn()]
