@@ -61,6 +61,7 @@ CASES = {
     "320x240": Case(320, 240),
     "640x480": Case(),
     "1280x720": Case(1280, 720),
+    "1920x1080": Case(1920, 1080),
     "3840x2160": Case(3840, 2160),
     "tiny target": Case(size=0.025),
     "huge target": Case(size=0.9),

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,17 @@ from divtrack_ros.tracking.tracker import Tracker
 
 _PERIOD = 1 / 30
 _PATIENCE = 120
+_TURN = 20
+_SIZES = ("1280x720", "640x480", "1920x1080", "3840x2160")  # the first fills the image cache, as any longer run does
+
+
+def _at_camera_rate(timed: Callable[[Any], float], images: list[Any]) -> list[float]:
+    seconds = []
+    for image in images:
+        due = time.monotonic() + _PERIOD
+        seconds.append(timed(image))
+        time.sleep(max(due - time.monotonic(), 0))
+    return seconds
 
 
 def _seconds_to_result(tracker: Tracker, frame: Any) -> float:
@@ -35,7 +48,7 @@ def _seconds_to_result(tracker: Tracker, frame: Any) -> float:
 
 class _Camera:
     def __init__(self) -> None:
-        self.node = rclpy.create_node("latency")
+        self.node = rclpy.create_node("latency", start_parameter_services=False)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
         self.images = self.node.create_publisher(Image, "image", 1)
@@ -61,23 +74,24 @@ class _Camera:
 
     def measure(self, case: Case, count: int, local: Tracker) -> dict[str, float]:
         """`local` sees the same frames at the same pace in this process, which shows what ROS adds."""
-        frames = list(case.frames(20))
+        frames = list(case.frames(_TURN))
         messages = [to_image_message(frame, Header()) for frame in frames]
         local.init(frames[0], case.box(0))
         for _ in range(5):
             self.round_trip(messages[0], 0.1)
         call = self._client.call_async(InitTarget.Request(**case.box(0)._asdict()))
         self.spin_until(call.done)
-        seconds, local_seconds = [], []
-        for index in range(-10, count):
-            if (elapsed := self.round_trip(messages[max(index, 0) % 20], 5)) is None:
-                raise TimeoutError("the tracker node did not answer")
-            seconds.append(elapsed)
-            time.sleep(max(_PERIOD - elapsed, 0))
-            local_seconds.append(_seconds_to_result(local, frames[max(index, 0) % 20]))
-            time.sleep(max(_PERIOD - local_seconds[-1], 0))
-        figures = summary(np.array(seconds[10:]))
-        return figures | {"added": figures["median"] - summary(np.array(local_seconds[10:]))["median"]}
+        remote, here = [], []
+        for _ in range(1 + math.ceil(count / _TURN)):  # the first turn warms up
+            remote.append(_at_camera_rate(self._seconds_to_answer, messages))
+            here.append(_at_camera_rate(partial(_seconds_to_result, local), frames))
+        figures = summary(np.array(remote[1:]))
+        return figures | {"added": figures["median"] - summary(np.array(here[1:]))["median"]}
+
+    def _seconds_to_answer(self, message: Any) -> float:
+        if (elapsed := self.round_trip(message, 5)) is None:
+            raise TimeoutError("the tracker node did not answer")
+        return elapsed
 
 
 def main() -> None:
@@ -93,7 +107,7 @@ def main() -> None:
         ready = {"seconds to ready": time.monotonic() - started}
         rows = {
             name: camera.measure(CASES[name], count, local) | ready | {"peak MB": megabytes(process.pid, "VmHWM")}
-            for name in ("640x480", "1280x720", "3840x2160")
+            for name in _SIZES
         }
     rclpy.shutdown()
     print(json.dumps(rows))

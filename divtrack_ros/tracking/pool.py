@@ -28,6 +28,7 @@ from divtrack_ros.tracking.velocity import VelocityEstimate
 
 MAX_LABEL_LENGTH = 256
 _CATCH_UP_STEPS = 40
+_HEAD_START = 0.002  # seconds that tracking has the interpreter to itself: enough to reach the backbone
 
 
 class Report(NamedTuple):
@@ -95,6 +96,8 @@ class TargetPool:
             previous = self._cache.newest
             self._cache.add(frame, self.settings.cache_megabytes * 2**20)
             self._changed.notify_all()
+            if self._entries and all(entry.behind(frame) for entry in self._entries.values()):
+                self._changed.wait(_HEAD_START)
         if previous:
             message = packed(previous.message)  # outside the lock, which tracking needs now
             with self._changed:
