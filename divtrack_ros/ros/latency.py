@@ -28,7 +28,7 @@ from divtrack_ros.tracking.tracker import Tracker
 _PERIOD = 1 / 30
 _PATIENCE = 120
 _TURN = 20
-_SIZES = ("1280x720", "640x480", "1920x1080", "3840x2160")  # the first fills the image cache, as any longer run does
+_SIZES = ("640x480", "1280x720", "1920x1080", "3840x2160")
 
 
 def _at_camera_rate(timed: Callable[[Any], float], images: list[Any]) -> list[float]:
@@ -79,6 +79,7 @@ class _Camera:
         local.init(frames[0], case.box(0))
         for _ in range(5):
             self.round_trip(messages[0], 0.1)
+        self.spin_until(self._client.service_is_ready)
         call = self._client.call_async(InitTarget.Request(**case.box(0)._asdict()))
         self.spin_until(call.done)
         remote, here = [], []
@@ -94,6 +95,17 @@ class _Camera:
         return elapsed
 
 
+def _measure_new_node(
+    camera: _Camera, settings: dict[str, Any], case: Case, count: int, local: Tracker
+) -> dict[str, float]:
+    camera.spin_until(lambda: not camera.images.get_subscription_count())
+    started = time.monotonic()
+    with node_process("tracker_node", settings | {"image_timeout": 10}, stderr=subprocess.DEVNULL) as process:
+        camera.spin_until(camera.images.get_subscription_count)
+        ready = {"seconds to ready": time.monotonic() - started}
+        return camera.measure(case, count, local) | ready | {"peak MB": megabytes(process.pid, "VmHWM")}
+
+
 def main() -> None:
     # malloc reads its settings only when a process starts.
     if missing := transport_environment():
@@ -101,14 +113,8 @@ def main() -> None:
     os.environ.update(private_environment())
     settings, count = json.loads(sys.argv[1]), int(sys.argv[2])
     rclpy.init(args=[])
-    local, camera, started = Tracker(**settings), _Camera(), time.monotonic()
-    with node_process("tracker_node", settings | {"image_timeout": 10}, stderr=subprocess.DEVNULL) as process:
-        camera.spin_until(camera.images.get_subscription_count)
-        ready = {"seconds to ready": time.monotonic() - started}
-        rows = {
-            name: camera.measure(CASES[name], count, local) | ready | {"peak MB": megabytes(process.pid, "VmHWM")}
-            for name in _SIZES
-        }
+    local, camera = Tracker(**settings), _Camera()
+    rows = {name: _measure_new_node(camera, settings, CASES[name], count, local) for name in _SIZES}
     rclpy.shutdown()
     print(json.dumps(rows))
 

@@ -27,6 +27,7 @@ def transport_environment(environment: Mapping[str, str] = os.environ) -> dict[s
     """Variables that make large images fast, leaving out whatever the user has set."""
     # Without these, malloc maps and unmaps fresh pages for every image.
     wanted = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
+    wanted["MALLOC_ARENA_MAX"] = "1"  # or each thread would hold on to freed memory of its own
     users_own = any(name in environment for name in (*_PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"))
     users_own = (
         users_own or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists() or Path("DEFAULT_FASTDDS_PROFILES.xml").exists()

@@ -150,7 +150,7 @@ def test_a_stalled_camera_gives_lost_even_while_simulated_time_is_paused(rig):
 def test_the_users_transport_settings_win():
     assert "MALLOC_TRIM_THRESHOLD_" in transport_environment({})
     users = {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml", "MALLOC_TRIM_THRESHOLD_": "1"}
-    assert list(transport_environment(users)) == ["MALLOC_MMAP_THRESHOLD_"]
+    assert list(transport_environment(users)) == ["MALLOC_MMAP_THRESHOLD_", "MALLOC_ARENA_MAX"]
 
 
 @pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("ip"), reason="network namespaces need root and iproute2")
