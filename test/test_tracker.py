@@ -15,6 +15,7 @@ from divtrack_ros.evaluation.metrics import accuracy
 from divtrack_ros.evaluation.run import run_trackers
 from divtrack_ros.evaluation.sequences import labelled_video
 from divtrack_ros.geometry import overlap
+from divtrack_ros.tracking.references import References
 
 SEQUENCES = Path(__file__).parents[2] / "shared" / "sequences"
 PATH = [moved(START, 4 * index, -2 * index).grown(1.01**index) for index in range(30)]
@@ -210,3 +211,14 @@ def test_real_footage(tracker):
     videos = [labelled_video(SEQUENCES / name) for name in ("otb-Crossing", "otb-Bird2", "uav123-wakeboard7")]
     tracks = [run_trackers({"det": tracker}, video.name, video.frames(), video.boxes)["det"] for video in videos]
     assert accuracy(tracks)["auc"] > 70
+
+
+@pytest.mark.parametrize("steady_frames", [9, 10, 11])
+def test_det_lite_measures_one_steady_frame_in_three_and_sees_any_disappearance(steady_frames, monkeypatch):
+    tracker, measured, measure = Tracker("det-lite", device="cpu"), [], References.measure
+    tracker.init(scene(START), START)
+    monkeypatch.setattr(References, "measure", lambda *arguments: measured.append(1) or measure(*arguments))
+    for box in (moved(START, 2 * index) for index in range(steady_frames)):
+        assert overlap(tracker.update(scene(box)).box, box) > 0.8
+    assert len(measured) == -(-steady_frames // 3)
+    assert tracker.update(scene(None)).state is State.LOST

@@ -128,6 +128,8 @@ class DetAppearance:
         self._optimise(_FIRST_ITERATIONS)
 
     def score(self, stacked: Tensor) -> tuple[Response, Sample, int]:
+        if len(stacked) == 1:
+            return (*self._score(stacked), 0)
         scored = [self._score(crop) for crop in stacked.split(1)]
         scale = max(range(len(scored)), key=lambda index: scored[index][0].fused.max())
         return (*scored[scale], scale)

@@ -1,4 +1,4 @@
-"""Saving the box estimator on every other frame, while nothing is in doubt."""
+"""Saving the box estimator for a few frames, while nothing is in doubt."""
 
 from __future__ import annotations
 
@@ -16,11 +16,17 @@ _MOST_JUMP = 0.5
 
 
 class Coast(NamedTuple):
-    """The last frame's measurement."""
+    """A recent frame's measurement."""
 
     candidate: Candidate
     window: Window
     measured: Measurement
+    frames: int
+    """How many it may serve."""
+
+    def spent(self) -> Coast | None:
+        """What is left after a frame."""
+        return self._replace(frames=self.frames - 1) if self.frames > 1 else None
 
     def carried_to(self, best: Candidate, other: Candidate, window: Window) -> Measurement | None:
         """The same box, moved with the peak. None unless that is as high as before, near, and alone."""

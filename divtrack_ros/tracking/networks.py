@@ -21,6 +21,8 @@ from divtrack_ros.tracking.appearance import AppearanceModel
 from divtrack_ros.tracking.corner_boxes import CornerBoxes
 from divtrack_ros.tracking.one_pass import OnePass
 
+_LITE_STRIDE = 3
+
 
 class _Stacking(nn.Module):
     def __init__(self, backbone: nn.Module) -> None:
@@ -40,8 +42,8 @@ class Networks:
         stacking = _Stacking(load_backbone(backbone, folder))
         self._backbone = engine.backbone(stacking)
         self.boxes = CornerBoxes(estimator, engine, lambda: (features for features, _ in self._samples()))
-        self.thrifty = settings.tracker == "det-lite"
-        """Whether to measure and learn on every other frame, which beside a tiny backbone take half the time."""
+        self.stride = _LITE_STRIDE if settings.tracker == "det-lite" else 1
+        """Frames between measuring and between learning, which beside a tiny backbone would take half the time."""
         self.iou_predictor = None
         if settings.box_estimator == "iou":
             self.iou_predictor = load_trained(IouPredictor, f"{backbone}-iou", folder).to(engine.device)

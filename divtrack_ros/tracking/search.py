@@ -111,8 +111,8 @@ class Searcher:
             and (each.is_look_alike or not expected.unsettled and each.peak.score < _CLEAR_RIVAL * peak_score)
         )
         visibility = self._habits.visibility(signs)
-        may_coast = self._networks.thrifty and not coasted and visibility > SURE_VISIBILITY and not expected.lost
-        self._coast = Coast(best, window, measured) if may_coast else None
+        coast = self._coast if self._coast and coasted else Coast(best, window, measured, self._networks.stride)
+        self._coast = coast.spent() if visibility > SURE_VISIBILITY and not expected.lost else None
         found = window.to_image(box)
         return Sighting(found, signs, visibility, look_alikes, window, features, response, sample)
 
@@ -149,6 +149,9 @@ class Searcher:
 
     def learn(self, seen: Sighting, box: Box, settings: TrackerSettings) -> None:
         self._appearance.learn(seen.sample, seen.window.to_crop(box), settings, distracted=seen.signs.rival > 0.5)
+
+    def note(self, seen: Sighting, box: Box) -> None:
+        """The part of learning that is cheap enough for every trusted frame."""
         self._references.renew(seen.features, seen.window.to_crop(box), seen.signs.first_presence)
         self._habits.learn(seen.signs)
 

@@ -29,7 +29,7 @@ class Target:
 
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._searcher = Searcher(networks, settings, picture, box)
-        self._thrifty = networks.thrifty
+        self._stride = networks.stride
         self._size_lag, self._doubt = 0.0, Doubt()
         self._trusted_frames = 0
         self._refinder = Refinder(self._searcher, picture, box)
@@ -66,9 +66,10 @@ class Target:
 
     def _learn(self, seen: Sighting, picture: Picture, settings: TrackerSettings) -> None:
         self._trusted_frames += 1
-        if self._trusted_frames % 2:
+        if self._trusted_frames % max(self._stride, 2) == 1:
             self._refinder = Refinder(self._searcher, picture, self._box)
-        if not (self._thrifty and self._trusted_frames % 2):
+        self._searcher.note(seen, self._box)
+        if self._trusted_frames % self._stride == 0:
             self._searcher.learn(seen, self._box, settings)
 
     def _settle(self, picture: Picture, box: Box, expected: Expectation) -> None:
