@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import copy
 import math
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from divtrack_ros.config import TrackerSettings
 from divtrack_ros.geometry import Box
@@ -29,8 +31,7 @@ _BATCH = 8
 _OFFLINE_TEMPERATURE = 1.5
 _OFFLINE_SHIFT = 1.0
 _ANCHORS = 2
-_RATE = 1e-3
-_ADAPTING_RATE = 1e-3
+_ADAM: dict[str, Any] = dict(lr=1e-3, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False)
 
 
 class Jonf:
@@ -40,7 +41,6 @@ class Jonf:
         self.network = load_trained(JonfNetwork, "jonf", settings.weights_folder)
         fold_batch_norms(self.network)
         self.network.to(engine.device).siamese.embedding.to(engine.dtype)
-        torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports for a second, which a target must not wait for
         self.dtype = engine.dtype
         self.branches = tuple(name for name in ("online", "offline") if settings.tracker in ("jonf", f"jonf-{name}"))
 
@@ -66,11 +66,9 @@ class OnlineBranch:
         self._filter = ridge_filter(features[few], self._first[1][few], network.ridge(_CLOSED_FORM_SAMPLES))
         if not closed_form:
             self._filter.zero_()
-        parameters = [
-            {"params": [self._filter.requires_grad_()], "lr": _RATE},
-            {"params": self._adapting.requires_grad_().parameters(), "lr": _ADAPTING_RATE},
-        ]
-        self._optimiser = torch.optim.Adam(parameters, _RATE, fused=True)
+        self._learned = [value.requires_grad_() for value in (self._filter, *self._adapting.parameters())]
+        self._means, self._squares = ([torch.zeros_like(value) for value in self._learned] for _ in range(2))
+        self._steps = [boxes.new_zeros(()) for _ in self._learned]
         self.fine_tune(_FIRST_STEPS)
 
     def respond(self, stacked: Tensor) -> Tensor:
@@ -90,9 +88,16 @@ class OnlineBranch:
             first = self._random.choice(len(self._first[0]), _ANCHORS, replace=False).tolist()
             samples = torch.cat([self._samples[recent], self._first[0][first]])
             labels = torch.cat([self._labels[recent], self._first[1][first]])
-            self._optimiser.zero_grad()
             online_loss(self.respond(samples), labels, labels.new_tensor(1 / _BATCH)).backward()
-            self._optimiser.step()
+            self._step()
+
+    @torch.no_grad()
+    def _step(self) -> None:
+        """The class Adam would import PyTorch's compiler, which takes a second and 80 MB."""
+        gradients = [value.grad for value in self._learned if value.grad is not None]
+        adam(self._learned, gradients, self._means, self._squares, [], self._steps, fused=True, **_ADAM)
+        for value in self._learned:
+            value.grad = None
 
 
 class JonfAppearance:
