@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from typing import Any
+from functools import partial
 
 import numpy as np
 import torch
@@ -31,7 +31,9 @@ _BATCH = 8
 _OFFLINE_TEMPERATURE = 1.5
 _OFFLINE_SHIFT = 1.0
 _ANCHORS = 2
-_ADAM: dict[str, Any] = dict(lr=1e-3, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False)
+_adam = partial(
+    adam, lr=1e-3, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False, fused=True
+)
 
 
 class Jonf:
@@ -95,7 +97,7 @@ class OnlineBranch:
     def _step(self) -> None:
         """The class Adam would import PyTorch's compiler, which takes a second and 80 MB."""
         gradients = [value.grad for value in self._learned if value.grad is not None]
-        adam(self._learned, gradients, self._means, self._squares, [], self._steps, fused=True, **_ADAM)
+        _adam(self._learned, gradients, self._means, self._squares, [], self._steps)
         for value in self._learned:
             value.grad = None
 
