@@ -38,7 +38,9 @@ def run_and_record(trainer, run_round=Trainer.run_round):
     return losses
 
 Trainer.run_round = run_and_record
-sys.exit(main())
+assert main() == 0
+# A thread of the process group that outlives the run aborts the exit now and then.
+assert not any("gloo" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
 """
 VOC = """<annotation><size><width>640</width><height>480</height></size><object><name>rover</name>
 <bndbox><xmin>101</xmin><ymin>201</ymin><xmax>164</xmax><ymax>264</ymax></bndbox></object></annotation>"""

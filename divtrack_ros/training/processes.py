@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ def joined(device_name: str) -> Iterator[str]:
     if on_gpu:
         device_name = f"cuda:{os.environ['LOCAL_RANK']}"
         torch.cuda.set_device(choose_device(device_name))
+    # Imported later, by the optimiser, this would hold on to the group, whose threads can then abort Python's exit.
+    importlib.import_module("torch.distributed.nn")
     distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE)
     try:
         yield device_name
