@@ -25,7 +25,7 @@ soak: build
 
 gpu-check:
 	python3 -m pytest test/test_networks.py test/test_batching.py -k "every_path and cuda"
-	python3 -m divtrack_ros.cli bench --device cuda --tracker det --tracker det-50 --tracker det-plain
+	python3 -m divtrack_ros.cli bench --device cuda --tracker det --tracker det-50 --tracker det-plain --tracker det-50-plain
 
 docs: build
 	$(RUN) python -m divtrack_ros.ros.reference
