@@ -16,7 +16,7 @@ import numpy as np
 from divtrack_ros.cli.common import print_table, tracker_settings
 from divtrack_ros.evaluation.layouts import find_videos
 from divtrack_ros.evaluation.metrics import Track, accuracy, milliseconds
-from divtrack_ros.evaluation.run import track_videos, usable_workers
+from divtrack_ros.evaluation.run import track_videos
 from divtrack_ros.tracking.tracker import Tracker
 from divtrack_ros.training.ablations import DET_VARIANTS, JONF_VARIANTS, Variant
 from divtrack_ros.training.datasets import find_data
@@ -70,8 +70,7 @@ def run(options: Namespace) -> None:
         for index, (name, weights) in enumerate(entries)
     }
     tracks: dict[str, list[Track]] = {key: [] for key in trackers}
-    workers = usable_workers(trackers, settings["threads"], options.workers)
-    for by_key in track_videos(trackers, videos, workers, options.frames):
+    for by_key in track_videos(trackers, videos, options.workers, options.frames):
         for key, track in by_key.items():
             tracks[key].append(track)
     results: dict[str, Runs] = defaultdict(list)

@@ -12,7 +12,7 @@ from divtrack_ros.evaluation.layouts import find_videos
 from divtrack_ros.evaluation.metrics import Track, accuracy, honesty, milliseconds
 from divtrack_ros.evaluation.peers import make_tracker
 from divtrack_ros.evaluation.plots import write_plots
-from divtrack_ros.evaluation.run import track_trials, track_videos, usable_workers
+from divtrack_ros.evaluation.run import track_trials, track_videos
 from divtrack_ros.evaluation.submissions import write_submission
 from divtrack_ros.evaluation.trials import recovery
 
@@ -23,8 +23,7 @@ def run(options: Namespace) -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     results: dict[str, list[Track]] = {name: [] for name in trackers}
     entries: dict[tuple[str, str], list[Track]] = {}
-    workers = usable_workers(trackers, settings["threads"], options.workers)
-    for video, found in zip(videos, track_videos(trackers, videos, workers), strict=True):
+    for video, found in zip(videos, track_videos(trackers, videos, options.workers), strict=True):
         for name, track in found.items():
             (entries.setdefault((name, video.server), []) if video.server else results[name]).append(track)
     for (name, server), tracks in entries.items():
@@ -34,7 +33,7 @@ def run(options: Namespace) -> None:
     if not videos:
         return
     trials: dict[str, list[Track]] = {}
-    for found in track_trials(trackers, videos, workers) if options.trials else ():
+    for found in track_trials(trackers, videos, options.workers) if options.trials else ():
         for name, track in found.items():
             trials.setdefault(name, []).append(track)
 

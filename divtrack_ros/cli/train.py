@@ -10,7 +10,7 @@ from divtrack_ros.cli.common import assignments
 from divtrack_ros.errors import InvalidData
 from divtrack_ros.evaluation.layouts import find_videos
 from divtrack_ros.evaluation.metrics import accuracy
-from divtrack_ros.evaluation.run import track_videos, usable_workers
+from divtrack_ros.evaluation.run import track_videos
 from divtrack_ros.evaluation.sequences import LabelledVideo
 from divtrack_ros.tracking.tracker import Tracker
 from divtrack_ros.training import processes
@@ -32,8 +32,7 @@ def _validate(options: Namespace, recipe: Recipe, videos: list[LabelledVideo], r
     if videos and (rounds_done % options.validate_every == 0 or rounds_done == recipe.schedule.rounds):
         settings = {"weights_folder": options.output, "device": options.device or "auto", **recipe.settings}
         tracker = Tracker(recipe.tracker, **settings)
-        workers = usable_workers({"": tracker}, tracker.settings.threads, options.workers)
-        scores = accuracy([found[""] for found in track_videos({"": tracker}, videos, workers)])
+        scores = accuracy([found[""] for found in track_videos({"": tracker}, videos, options.workers)])
         _report(f"validation: {recipe.tracker} has AUC {scores['auc']:.1f}, {scores['off_target']:.1f}% off target")
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
+import cv2
 import numpy as np
 from tqdm import tqdm
 
@@ -18,10 +19,10 @@ from divtrack_ros.tracking.tracker import Tracker
 from divtrack_ros.workers import in_workers
 
 
-def usable_workers(trackers: Mapping[str, AnyTracker], threads: int, wanted: int) -> int:
+def _usable_workers(trackers: Mapping[str, AnyTracker], wanted: int) -> int:
     """A GPU and a pool of threads cannot be used from a forked process."""
     on_gpu = any(isinstance(tracker, Tracker) and tracker.device != "cpu" for tracker in trackers.values())
-    return 1 if on_gpu or threads > 1 else wanted
+    return 1 if on_gpu or cv2.getNumThreads() > 1 else wanted  # ours and the peers set it to `threads`
 
 
 def run_trackers(
@@ -51,7 +52,8 @@ def track_videos(
         video = videos[index]
         return run_trackers(trackers, video.name, islice(video.frames(), frames), video.boxes[:frames])
 
-    return tqdm(in_workers(track, len(videos), workers), total=len(videos), unit="video", disable=None)
+    usable = _usable_workers(trackers, workers)
+    return tqdm(in_workers(track, len(videos), usable), total=len(videos), unit="video", disable=None)
 
 
 def track_trials(
@@ -62,5 +64,6 @@ def track_trials(
     def track(index: int) -> list[dict[str, Track]]:
         return [run_trackers(trackers, trial.kind, trial.frames, trial.truth) for trial in trials_of(videos, index)]
 
-    progress = tqdm(in_workers(track, len(videos), workers), "trials", len(videos), unit="video", disable=None)
+    usable = _usable_workers(trackers, workers)
+    progress = tqdm(in_workers(track, len(videos), usable), "trials", len(videos), unit="video", disable=None)
     return chain.from_iterable(progress)

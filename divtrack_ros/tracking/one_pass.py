@@ -5,6 +5,7 @@ The CPU still chooses the peak. But it nearly always chooses the highest, so the
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,7 +17,6 @@ from divtrack_ros.networks.box_estimator import CONTEXT, Reference
 from divtrack_ros.networks.score_maps import MAP_SIDE
 from divtrack_ros.results import Response
 from divtrack_ros.runtime.engine import Engine, with_alpha
-from divtrack_ros.runtime.quantisation import calibration_crops
 from divtrack_ros.tracking.corner_boxes import ESTIMATE_LENGTH, CornerBoxes, read_estimate
 from divtrack_ros.tracking.peaks import highest_points
 from divtrack_ros.tracking.references import Guess
@@ -54,7 +54,8 @@ class OnePass:
 
     def __init__(self, engine: Engine, backbone: nn.Module, det: Det, boxes: CornerBoxes, features: Features) -> None:
         self._det, reference = det, boxes.reference(features, CENTRED)
-        example = (_upload(next(calibration_crops()), CENTRED), det.no_filters, *reference, *reference)
+        blank = np.zeros((CROP_SIDE, CROP_SIDE, 3), np.uint8)
+        example = (_upload(blank, CENTRED), det.no_filters, *reference, *reference)
         self._run = engine.compile(_FramePass(backbone, det, boxes), example, read_back=True)
 
     def __call__(
