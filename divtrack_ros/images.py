@@ -85,12 +85,16 @@ class Picture:
         self._pixels = _checked(image)
         self._gain, self._offset = _exposure(self._pixels)
         self.height, self.width = image.shape[:2]
+        self._thumbnails: dict[tuple[int, int], Image] = {}
 
     def crop(self, window: Window) -> Image:
         return self._to_bgr(crop(self._pixels, window))
 
     def thumbnail(self, columns: int, rows: int) -> Image:
-        return self._to_bgr(cv2.resize(self._pixels, (columns, rows)))
+        """Made once, and shared by all targets."""
+        if (columns, rows) not in self._thumbnails:
+            self._thumbnails[columns, rows] = self._to_bgr(cv2.resize(self._pixels, (columns, rows)))
+        return self._thumbnails[columns, rows]
 
     def whole(self) -> Image:
         return self._to_bgr(self._pixels)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from staging import START, moved, scene
 
-from divtrack_ros import State, Tracker
+from divtrack_ros import State, Tracker, images
 from divtrack_ros.errors import NotStarted
 from divtrack_ros.geometry import overlap
 from divtrack_ros.runtime.batching import Batched, together
@@ -86,3 +86,12 @@ def test_no_target_is_updated_if_one_has_not_started(tracker):
     with pytest.raises(NotStarted):
         Tracker.update_all([tracker, tracker.spawn()], scene(None))
     assert tracker.update(scene(START)) == twin.update(scene(START))
+
+
+def test_targets_share_one_look_at_the_frames_exposure(tracker, monkeypatch):
+    trackers, exposure, calls = [tracker, tracker.spawn()], images._exposure, []
+    for each in trackers:
+        each.init(scene(START), START)
+    monkeypatch.setattr(images, "_exposure", lambda image: calls.append(image) or exposure(image))
+    assert [result.state for result in Tracker.update_all(trackers, scene(START))] == [State.TRACKING] * 2
+    assert len(calls) == 1

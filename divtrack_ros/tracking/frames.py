@@ -7,7 +7,9 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from divtrack_ros.encodings import decode
 from divtrack_ros.errors import NoImage, StampUnavailable
+from divtrack_ros.images import Image, Picture
 
 _STAMP_TOLERANCE = 0.05
 _OVERHEAD_BYTES = 4096
@@ -28,6 +30,28 @@ class Frame:
     @property
     def bytes(self) -> int:
         return len(self.message.data) + _OVERHEAD_BYTES
+
+
+class Pixels:
+    """A frame's image, decoded once for all targets and only on demand: an idle node costs next to nothing."""
+
+    def __init__(self, frame: Frame) -> None:
+        self._message = frame.message
+        self._image: Image | None = None
+        self._picture: Picture | None = None
+
+    @property
+    def decoded(self) -> bool:
+        return self._image is not None
+
+    def image(self) -> Image:
+        if self._image is None:
+            self._image = decode(self._message)
+        return self._image
+
+    def picture(self) -> Picture:
+        self._picture = self._picture or Picture(self.image())
+        return self._picture
 
 
 class FrameCache:

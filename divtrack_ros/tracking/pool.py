@@ -22,7 +22,7 @@ from divtrack_ros.geometry import Box, checked_box
 from divtrack_ros.images import Image
 from divtrack_ros.results import Result, State
 from divtrack_ros.runtime.batching import together
-from divtrack_ros.tracking.frames import Frame, FrameCache
+from divtrack_ros.tracking.frames import Frame, FrameCache, Pixels
 from divtrack_ros.tracking.tracker import Tracker
 from divtrack_ros.tracking.velocity import VelocityEstimate
 
@@ -208,30 +208,23 @@ class TargetPool:
                 self._listener.failed(error)
 
     def _track(self, frame: Frame) -> None:
-        decoded: list[Image] = []
-
-        def image() -> Image:
-            """Decoded on first use: a node with nothing to do costs next to nothing."""
-            if not decoded:
-                decoded.append(decode(frame.message))
-            return decoded[0]
-
+        pixels = Pixels(frame)
         with self._changed:
             entries = list(self._entries.values())
-        together([partial(self._track_one, entry, frame, image) for entry in entries])
+        together([partial(self._track_one, entry, frame, pixels) for entry in entries])
         with self._changed:
             reports = [e.report for e in self._entries.values() if e.position == frame.number and not e.owed_a_frame]
-            if decoded or not entries:
+            if pixels.decoded or not entries:
                 self._listener.all_reported(frame, reports)
-        self._listener.frame_done(frame, image, reports)
+        self._listener.frame_done(frame, pixels.image, reports)
 
-    def _track_one(self, entry: _Entry, frame: Frame, image: Callable[[], Image]) -> None:
+    def _track_one(self, entry: _Entry, frame: Frame, pixels: Pixels) -> None:
         with self._changed:
             if not entry.behind(frame):
                 return
             entry.busy, entry.tracker.settings = True, self.settings
         try:
-            entry.tracker.update(image(), partial(self._report_if_fresh, entry, frame))
+            entry.tracker.update(pixels.picture(), partial(self._report_if_fresh, entry, frame))
         except Exception as error:
             self._listener.failed(error)
             # A damaged image is dropped like any other; a run of them makes the target overdue.

@@ -49,7 +49,7 @@ class Tracker:
         return Result(visible, 1.0, State.TRACKING)
 
     @torch.inference_mode()
-    def update(self, image: Image, on_result: Callable[[Result], None] = lambda _: None) -> Result:
+    def update(self, image: Image | Picture, on_result: Callable[[Result], None] = lambda _: None) -> Result:
         """Find the target in the next frame, which may have another resolution.
 
         `on_result` gets the result before the tracker learns from the frame, which can take some milliseconds.
@@ -59,7 +59,8 @@ class Tracker:
     @staticmethod
     def update_all(trackers: Iterable[Tracker], image: Image) -> list[Result]:
         """Each tracker's result. On a GPU, trackers that were spawned from one run their networks as a batch."""
-        updates = [partial(t._started().update, t._prepare(image), t.settings, lambda _: None) for t in trackers]
+        picture = Picture(image)
+        updates = [partial(t._started().update, t._prepare(picture), t.settings, lambda _: None) for t in trackers]
         return together(updates)
 
     @torch.inference_mode()
@@ -75,6 +76,6 @@ class Tracker:
             raise NotStarted("there is no target yet: call init(image, box) first")
         return self._target
 
-    def _prepare(self, image: Image) -> Picture:
+    def _prepare(self, image: Image | Picture) -> Picture:
         self._networks.engine.claim_threads()
-        return Picture(image)
+        return image if isinstance(image, Picture) else Picture(image)
