@@ -145,8 +145,10 @@ def test_eval_scores_every_video_beside_a_peer(tmp_path, capsys):
     write_sequence(tmp_path / "videos/slow", length=8)
     write_sequence(tmp_path / "videos/long", length=60, step=2)
     arguments = ["eval", tmp_path / "videos", "--output", tmp_path / "report"]
-    assert run(*arguments, "--tracker", "det", "--tracker", "csrt") == 0
+    assert run(*arguments, "--tracker", "det", "--tracker", "csrt", "--replays", 2) == 0
     scores = json.loads((tmp_path / "report/scores.json").read_text())
+    assert scores["replays"]["det"]["auc"] > 80
+    assert scores["replays"]["det"]["deviation"] > 0
     assert list(scores["det"]) == list(scores["csrt"]) == ["long", "slow"]
     assert scores["overall"]["det"]["auc"] > 80
     assert f"{scores['overall']['csrt']['auc']:.1f}" in capsys.readouterr().out

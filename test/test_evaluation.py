@@ -11,6 +11,8 @@ from divtrack_ros.evaluation import trials
 from divtrack_ros.evaluation.labels import parse_box, read_boxes
 from divtrack_ros.evaluation.layouts import find_videos
 from divtrack_ros.evaluation.metrics import Track, accuracy, honesty
+from divtrack_ros.evaluation.replays import compare_replays, replay
+from divtrack_ros.geometry import Box
 
 CLEAN = [[10, 20.5, 30, 40], [np.nan] * 4, [11, 21, 31, 41]]
 
@@ -121,3 +123,25 @@ def test_a_trial_hides_the_target_and_labels_its_return(kind):
     left, top, width, height = trial.truth[hidden + 1]
     assert orange[hidden + 1].mean(0) == pytest.approx((top + height / 2, left + width / 2), abs=8)
     assert np.hypot(left - START.left, top - START.top) > 100
+
+
+@pytest.mark.parametrize(("number", "start"), [(0, 0), (1, 0), (2, 2), (5, 3), (6, 0)])
+def test_a_replay_starts_on_a_label_and_its_labels_stay_on_the_target(number, start, tmp_path):
+    write_sequence(tmp_path / "clip", length=5)
+    (video,) = find_videos(tmp_path)
+    video.boxes[1] = np.nan
+    frames, truth = replay(video, number)
+    frames, originals = list(frames), list(video.frames())
+    assert len(frames) == len(truth) == 5 - start
+    target = originals[start][Box(*video.boxes[start]).pixels()]
+    np.testing.assert_array_equal(frames[0][Box(*truth[0]).pixels()], target[:, ::-1] if number % 2 else target)
+
+
+def test_replays_are_compared_pair_by_pair():
+    found, missed = (track([START] * 2, [box] * 2) for box in (START, moved(START, 200)))
+    rows = compare_replays({"a": [[found], [missed]], "same": [[found], [missed]], "steady": [[found], [found]]})
+    best = accuracy([found])["auc"]
+    assert (rows["same"]["gain"], rows["same"]["gain_error"], rows["same"]["off_target"]) == (0, 0, 50)
+    assert [rows["steady"][key] for key in ("auc", "deviation", "gain", "gain_error")] == pytest.approx(
+        [best, 0, best / 2, best / 2]
+    )

@@ -12,6 +12,7 @@ from divtrack_ros.evaluation.layouts import find_videos
 from divtrack_ros.evaluation.metrics import Track, accuracy, honesty, milliseconds
 from divtrack_ros.evaluation.peers import make_tracker
 from divtrack_ros.evaluation.plots import write_plots
+from divtrack_ros.evaluation.replays import compare_replays
 from divtrack_ros.evaluation.run import track_trials, track_videos
 from divtrack_ros.evaluation.submissions import write_submission
 from divtrack_ros.evaluation.trials import recovery
@@ -36,6 +37,11 @@ def run(options: Namespace) -> None:
     for found in track_trials(trackers, videos, options.workers) if options.trials else ():
         for name, track in found.items():
             trials.setdefault(name, []).append(track)
+    replays = {name: [tracks] for name, tracks in results.items()}
+    for number in range(1, options.replays):
+        replayed = list(track_videos(trackers, videos, options.workers, replay_number=number))
+        for name, passes in replays.items():
+            passes.append([found[name] for found in replayed])
 
     tables: dict[str, dict[str, dict[str, float]]] = {
         name: {track.name: accuracy([track]) | {"ms": milliseconds([track])} for track in tracks}
@@ -50,6 +56,8 @@ def run(options: Namespace) -> None:
         }
     tables["honesty"] = {name: honesty([*tracks, *trials.get(name, ())]) for name, tracks in results.items()}
     tables["overall"] = {name: accuracy(tracks) | {"ms": milliseconds(tracks)} for name, tracks in results.items()}
+    if options.replays > 1:
+        tables["replays"] = compare_replays(replays)
     for title, rows in tables.items():
         print_table(title, rows)
     (options.output / "scores.json").write_text(json.dumps(_without_nan(tables), indent=1))

@@ -67,6 +67,9 @@ def _parser() -> argparse.ArgumentParser:
         "--trials", action="store_true", help="also hide the target, and measure honesty and recovery"
     )
     evaluate.add_argument(
+        "--replays", type=_count(1), default=1, metavar="N", help="track each video N ways, to average out chance"
+    )
+    evaluate.add_argument(
         "--output", type=Path, default=Path("runs/eval"), metavar="FOLDER", help="for scores and plots (runs/eval)"
     )
 

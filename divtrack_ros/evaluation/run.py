@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from divtrack_ros.evaluation.metrics import Array, Track
 from divtrack_ros.evaluation.peers import AnyTracker
+from divtrack_ros.evaluation.replays import replay
 from divtrack_ros.evaluation.sequences import LabelledVideo
 from divtrack_ros.evaluation.trials import trials_of
 from divtrack_ros.images import Image
@@ -44,13 +45,17 @@ def run_trackers(
 
 
 def track_videos(
-    trackers: Mapping[str, AnyTracker], videos: Sequence[LabelledVideo], workers: int, frames: int | None = None
+    trackers: Mapping[str, AnyTracker],
+    videos: Sequence[LabelledVideo],
+    workers: int,
+    frames: int | None = None,
+    replay_number: int = 0,
 ) -> Iterable[dict[str, Track]]:
     """For each video, every tracker's track. `frames` cuts the videos short."""
 
     def track(index: int) -> dict[str, Track]:
-        video = videos[index]
-        return run_trackers(trackers, video.name, islice(video.frames(), frames), video.boxes[:frames])
+        images, truth = replay(videos[index], replay_number)
+        return run_trackers(trackers, videos[index].name, islice(images, frames), truth[:frames])
 
     usable = _usable_workers(trackers, workers)
     return tqdm(in_workers(track, len(videos), usable), total=len(videos), unit="video", disable=None)
