@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -42,6 +44,12 @@ def transport_environment(environment: Mapping[str, str] = os.environ) -> dict[s
         names = (old, new) if not distro else (old,) if distro in ("humble", "iron", "jazzy") else (new,)
         wanted |= dict.fromkeys(names, str(_prefix() / "share" / PACKAGE / "config" / "fastdds.xml"))
     return {name: value for name, value in wanted.items() if name not in environment}
+
+
+def return_freed_memory() -> None:
+    """Loading leaves gaps in the heap that no image fits into, and malloc does not give those back by itself."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def private_environment() -> dict[str, str]:

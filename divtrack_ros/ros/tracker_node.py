@@ -21,6 +21,7 @@ from divtrack_ros.ros.locator import Locator
 from divtrack_ros.ros.messages import seconds
 from divtrack_ros.ros.outputs import Outputs
 from divtrack_ros.ros.parameters import Parameters
+from divtrack_ros.ros.processes import return_freed_memory
 from divtrack_ros.ros.requests import Requests
 from divtrack_ros.ros.running import run_node
 from divtrack_ros.ros.topics import IMAGE_TYPES, MatchedSubscription, steady_timer
@@ -59,6 +60,7 @@ class TrackerNode(LifecycleNode):
         except Exception as error:  # rclpy would swallow it without a word
             self.get_logger().error(str(error) if isinstance(error, DivtrackError) else repr(error))
             return TransitionCallbackReturn.FAILURE
+        return_freed_memory()
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, _: Any) -> TransitionCallbackReturn:

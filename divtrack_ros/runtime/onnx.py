@@ -39,9 +39,8 @@ class OnnxModule:
     ) -> None:
         form = ([value.shape for value in example], calibration is None, any_size)
         path = cache_folder() / f"{type(module).__name__}-{_fingerprint(module, form)}.onnx"
-        if path.exists():
-            graph = path.read_bytes()
-        else:
+        graph: Path | bytes = path  # a session keeps a copy of bytes that it is given
+        if not path.exists():
             graph = _derive(module, example, calibration, any_size)
             with suppress(OSError):  # a read-only robot derives the graph at every start
                 write_whole(path, graph)

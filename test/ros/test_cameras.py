@@ -17,8 +17,9 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
 from staging import ENCODINGS, START, image_fields, moved, raw_fields, scene
 
+from divtrack_ros.evaluation.speed import megabytes
 from divtrack_ros.ros.messages import from_bounding_box, seconds
-from divtrack_ros.ros.processes import transport_environment
+from divtrack_ros.ros.processes import return_freed_memory, transport_environment
 from divtrack_ros.srv import InitTarget
 
 
@@ -160,3 +161,11 @@ def test_the_camera_is_on_another_machine(tmp_path):
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=180, check=False)
     assert finished.returncode == 0, finished.stdout + finished.stderr
     assert finished.stdout.count("TRACKING") > 1
+
+
+def test_gaps_in_the_heap_are_returned_to_the_system():
+    blocks = [b"x" * 2**16 for _ in range(1000)]
+    del blocks[::2]
+    before = megabytes(os.getpid(), "VmRSS")
+    return_freed_memory()
+    assert megabytes(os.getpid(), "VmRSS") < before - 10
