@@ -11,7 +11,7 @@ from rclpy.node import Node
 
 from divtrack_ros.results import State
 from divtrack_ros.tracking.frames import Frame
-from divtrack_ros.tracking.pool import Report
+from divtrack_ros.tracking.roster import Report
 
 _REPEAT_SECONDS = 5.0
 

@@ -42,6 +42,10 @@ class Locator:
         self._info = MatchedSubscription(node, "camera_info", (CameraInfo,), self._on_info, latched=True)
         self._depth = MatchedSubscription(node, "depth", (ImageMessage,), self._on_depth)
 
+    @property
+    def has_depth(self) -> bool:
+        return bool(self._depths)
+
     def close(self) -> None:
         self._info.close()
         self._depth.close()

@@ -21,7 +21,7 @@ from divtrack_ros.ros.health import Health
 from divtrack_ros.ros.messages import to_bounding_box, to_detection, to_image_message
 from divtrack_ros.ros.topics import advertise
 from divtrack_ros.tracking.frames import Frame
-from divtrack_ros.tracking.pool import Report
+from divtrack_ros.tracking.roster import Report
 
 
 class Outputs:

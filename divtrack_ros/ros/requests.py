@@ -14,7 +14,8 @@ from divtrack_ros.results import State
 from divtrack_ros.ros.messages import from_bounding_box, seconds
 from divtrack_ros.ros.topics import MatchedSubscription
 from divtrack_ros.srv import InitTarget, StopTarget
-from divtrack_ros.tracking.pool import MAX_LABEL_LENGTH, Report, TargetPool
+from divtrack_ros.tracking.pool import MAX_LABEL_LENGTH, TargetPool
+from divtrack_ros.tracking.roster import Report
 
 _CODES = {
     errors.NotActive: InitTarget.Response.NOT_ACTIVE,

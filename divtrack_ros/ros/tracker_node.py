@@ -27,6 +27,7 @@ from divtrack_ros.ros.running import run_node
 from divtrack_ros.ros.topics import IMAGE_TYPES, MatchedSubscription, steady_timer
 from divtrack_ros.tracking.frames import Frame
 from divtrack_ros.tracking.pool import TargetPool
+from divtrack_ros.tracking.roster import WATCH_SECONDS
 from divtrack_ros.tracking.tracker import Tracker
 
 _SILENCE_SECONDS = 2.0
@@ -43,7 +44,7 @@ class TrackerNode(LifecycleNode):
         self._health = Health(self)
         self._outputs = Outputs(self, self._health, self._locate)
         Requests(self, self._active_pool, self._health.warn)
-        steady_timer(self, 0.05, self._report_overdue)
+        steady_timer(self, WATCH_SECONDS, self._report_overdue)
         steady_timer(self, 1.0, self._diagnose)
         if self._settings.current.autostart:
             if self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
@@ -99,7 +100,7 @@ class TrackerNode(LifecycleNode):
 
     def _apply(self, settings: NodeSettings) -> None:
         if self._pool is not None:
-            self._pool.settings = settings
+            self._pool.configure(settings)
 
     def _locate(self, tracked: TrackedObject, frame: Frame, box: Box) -> None:
         self._locator.locate(tracked, frame, box)
@@ -113,7 +114,9 @@ class TrackerNode(LifecycleNode):
             return
         self._last_image = time.monotonic()
         if self._pool is not None:
-            self._pool.add_frame(Frame(next(self._frame_numbers), seconds(message.header.stamp), *size, message))
+            frame = Frame(next(self._frame_numbers), seconds(message.header.stamp), *size, message)
+            # A frame's depth often arrives just after it, so this thread must then stay free to take that.
+            self._pool.add_frame(frame, may_track=not self._locator.has_depth)
 
     def _report_overdue(self) -> None:
         if self._pool is not None:

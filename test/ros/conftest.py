@@ -5,6 +5,7 @@ import rclpy
 from rig import Rig
 
 from divtrack_ros.ros.processes import private_environment, transport_environment
+from divtrack_ros.ros.tracker_node import TrackerNode
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,6 +23,16 @@ def rig():
     """With no node running yet."""
     with Rig() as fresh:
         yield fresh
+
+
+@pytest.fixture
+def in_process(rig):
+    """A real node in this process, where a test can break the tracker under it."""
+    node = TrackerNode(namespace=rig.namespace, cli_args=["--ros-args", "-p", "image_timeout:=60"])
+    rig.executor.add_node(node)
+    yield rig
+    rig.executor.remove_node(node)
+    node.on_cleanup(None)
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,6 @@ from staging import START, scene
 from divtrack_ros.config import NodeSettings
 from divtrack_ros.ros import outputs
 from divtrack_ros.ros.reference import generated_files
-from divtrack_ros.ros.tracker_node import TrackerNode
 from divtrack_ros.srv import InitTarget
 from divtrack_ros.tracking.tracker import Tracker
 
@@ -107,16 +106,6 @@ def test_qos_overrides(rig):
     (subscription,) = wait_for(lambda: rig.node.get_subscriptions_info_by_topic(f"{rig.namespace}/image"))
     (publisher,) = wait_for(lambda: rig.node.get_publishers_info_by_topic(f"{rig.namespace}/tracked_object"))
     assert subscription.qos_profile.reliability == publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
-
-
-@pytest.fixture
-def in_process(rig):
-    """A real node in this process, where a test can break the tracker under it."""
-    node = TrackerNode(namespace=rig.namespace, cli_args=["--ros-args", "-p", "image_timeout:=60"])
-    rig.executor.add_node(node)
-    yield rig
-    rig.executor.remove_node(node)
-    node.on_cleanup(None)
 
 
 def test_a_tracker_that_throws_gives_lost_and_the_node_lives_on(in_process, monkeypatch):

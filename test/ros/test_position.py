@@ -12,7 +12,9 @@ from sensor_msgs.msg import CameraInfo, Image
 from staging import raw_fields, scene
 
 from divtrack_ros.geometry import Box
+from divtrack_ros.results import Result, State
 from divtrack_ros.scene import demo_box
+from divtrack_ros.tracking.tracker import Tracker
 
 SIZE = (1280, 720)
 BOX = Box(880, 200, 120, 120)  # centred 300 px right of the axis and 100 px above it
@@ -82,3 +84,27 @@ def test_bearing_position_and_pose_follow_the_inputs_that_there_are(running):
     assert on(without_depth, BOX)
     assert (without_depth.bearing_valid, without_depth.position_valid) == (True, False)
     assert len(poses) == published
+
+
+def test_depth_that_arrives_while_its_image_is_being_tracked_is_used(in_process, monkeypatch):
+    rig, picture = in_process, scene(BOX, size=SIZE)
+    rig.start(picture, BOX)
+    info, depth = rig.publisher(CameraInfo, "camera_info"), rig.publisher(Image, "depth")
+    late_depth = []
+
+    def update(_, __, on_result):
+        if late_depth:
+            depth.publish(late_depth.pop())
+            time.sleep(1)
+        on_result(Result(BOX, 1.0, State.TRACKING))
+
+    def located():
+        info.publish(INFO)
+        depth.publish(depth_message("16UC1", rig.time))
+        return rig.step(picture).position_valid
+
+    monkeypatch.setattr(Tracker, "update", update)
+    wait_for(lambda: located() and located())
+    rig.time += 1
+    late_depth.append(depth_message("16UC1", rig.time))
+    assert rig.step(picture).position_valid
