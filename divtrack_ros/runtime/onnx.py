@@ -21,6 +21,13 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
 import onnxruntime
 
 onnxruntime.disable_telemetry_events()
+# One arena for all graphs: they run one after another, and each would keep its own peak.
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    onnxruntime.OrtArenaCfg({}),
+)
 
 
 class OnnxModule:
@@ -49,6 +56,8 @@ class OnnxModule:
         options.log_severity_level = 3
         # A spinning worker would take a core that the robot needs between frames.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.enable_mem_pattern = False  # it would set aside a second block for a graph's second run
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self._input_names = [entry.name for entry in self._session.get_inputs()]
 
