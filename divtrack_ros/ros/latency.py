@@ -18,6 +18,7 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
+from divtrack_ros.config import NodeSettings
 from divtrack_ros.evaluation.speed import CASES, Case, megabytes, summary
 from divtrack_ros.msg import TrackedObject
 from divtrack_ros.ros.messages import to_image_message
@@ -82,6 +83,10 @@ class _Camera:
         self.spin_until(self._client.service_is_ready)
         call = self._client.call_async(InitTarget.Request(**case.box(0)._asdict()))
         self.spin_until(call.done)
+        # Until the node's cache is full, images arrive in fresh pages, which is slower and hides its full memory.
+        packed_bytes = len(messages[0].data) / 2
+        for message in messages * math.ceil(NodeSettings().cache_megabytes * 2**20 / packed_bytes / _TURN):
+            self._seconds_to_answer(message)
         remote, here = [], []
         for _ in range(1 + math.ceil(count / _TURN)):  # the first turn warms up
             remote.append(_at_camera_rate(self._seconds_to_answer, messages))
