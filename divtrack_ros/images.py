@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from divtrack_ros.errors import InvalidImage
-from divtrack_ros.geometry import CROP_SIDE, Window
+from divtrack_ros.geometry import CROP_SIDE, Box, Window
 
 Image = NDArray[Any]
 
@@ -39,6 +39,9 @@ def crop(image: Image, window: Window) -> Image:
     # Between many samples that are far apart, interpolating changes little and reads twice the memory.
     sparse = window.scale > _COARSE_SCALE and min(window.columns, window.rows) >= CROP_SIDE
     flags = (cv2.INTER_NEAREST if sparse else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
+    if window.scale <= _COARSE_SCALE:
+        # The warp waits for each cache miss. Reading its source in order first saves up to half of its time.
+        cv2.norm(image[window.to_image(Box(0, 0, window.columns, window.rows)).pixels()], cv2.NORM_INF)
     patch = cv2.warpAffine(image, to_image, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     if oversampling > 1:
         return cv2.resize(patch, (window.columns, window.rows), interpolation=cv2.INTER_AREA)
