@@ -13,7 +13,7 @@ from functools import partial
 from divtrack_ros.cli.common import print_table, tracker_settings
 from divtrack_ros.config import TRACKERS
 from divtrack_ros.evaluation.peers import AnyTracker, make_tracker
-from divtrack_ros.evaluation.speed import CASES, Case, busy_core, time_cases, time_command, time_stages
+from divtrack_ros.evaluation.speed import CASES, Case, time_cases, time_command, time_stages
 from divtrack_ros.tracking.tracker import Tracker
 
 
@@ -32,10 +32,7 @@ def run(options: Namespace) -> None:
         for title, rows in time_cases(makers, cases, frames).items():
             print_table(f"{title}, ms", rows)
 
-    singles = {name: partial(fresh, name) for name in trackers}
-    report(singles, CASES, count)
-    with busy_core():
-        report(singles, {"a core busy": Case()}, count)
+    report({name: partial(fresh, name) for name in trackers}, CASES, count)
     if not ours:
         return
     print_table("stages, ms", {name: time_stages(tracker, count) for name, tracker in ours.items()})

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -44,6 +44,8 @@ class Case(NamedTuple):
     size: float = 0.15
     """Of the target, as a share of the image's height."""
     lost: bool = False
+    busy: bool = False
+    """Whether another process takes a core."""
 
     def box(self, index: int) -> Box:
         side, phase = self.size * self.height, 2 * math.pi * index / _LOOP
@@ -66,6 +68,7 @@ CASES = {
     "tiny target": Case(size=0.025),
     "huge target": Case(size=0.9),
     "lost": Case(lost=True),
+    "a core busy": Case(busy=True),
 }
 
 
@@ -88,19 +91,15 @@ class _Timing:
         for tracker in self._trackers:
             tracker.init(frames[0], box)
 
-    def take_turn(self) -> bool:
-        """Whether there were frames left."""
-        frames = list(islice(self._frames, _LOOP))
-        if frames:
-            self._start_seconds.append(timeit(self._start_spare, number=1))
-        for frame in frames:
+    def take_turn(self) -> None:
+        self._start_seconds.append(timeit(self._start_spare, number=1))
+        for frame in islice(self._frames, _LOOP):
             started = time.perf_counter()
             if self._trackers[1:]:
                 Tracker.update_all(cast(list[Tracker], self._trackers), frame)
             else:
                 self._trackers[0].update(frame)
             self._seconds.append(time.perf_counter() - started)
-        return bool(frames)
 
     def figures(self) -> dict[str, float]:
         """Milliseconds a frame, and to start one target."""
@@ -115,9 +114,11 @@ def time_cases(
     for title, case in cases.items():
         frames = list(case.frames(count + 1))
         timings[title] = {name: _Timing(make, frames, case.box(0)) for name, make in makers.items()}
-    running = [timing for row in timings.values() for timing in row.values()]
-    while running:
-        running = [timing for timing in running if timing.take_turn()]
+    for _ in range(math.ceil(count / _LOOP)):
+        for title, row in timings.items():
+            with _busy_core() if cases[title].busy else nullcontext():
+                for timing in row.values():
+                    timing.take_turn()
     return {title: {name: timing.figures() for name, timing in row.items()} for title, row in timings.items()}
 
 
@@ -138,7 +139,7 @@ def time_stages(tracker: Tracker, count: int) -> dict[str, float]:
 
 
 @contextmanager
-def busy_core() -> Iterator[None]:
+def _busy_core() -> Iterator[None]:
     with subprocess.Popen(
         [sys.executable, "-c", "import os\nparent = os.getppid()\nwhile os.getppid() == parent: pass"]
     ) as hog:
