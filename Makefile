@@ -2,7 +2,7 @@
 .PHONY: build demo test soak gpu-check docs
 RUN := scripts/on_loopback.sh
 
-.venv/ready: setup.py requirements-dev.txt wheel_ros/requirements.txt scripts/set_up.sh
+.venv/ready: .python-version setup.py requirements-dev.txt wheel_ros/requirements.txt scripts/set_up.sh
 	scripts/set_up.sh
 	touch $@
 

@@ -12,7 +12,7 @@ setup(
     version=manifest.findtext("version"),
     description=manifest.findtext("description"),
     license=manifest.findtext("license"),
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # the node runs in the Python of its ROS, and Humble has 3.10
     packages=find_packages(include=["divtrack_ros", "divtrack_ros.*"]),
     package_data={"divtrack_ros": ["weights/*.safetensors", "viewer/static/*", "py.typed"]},
     install_requires=[

@@ -85,7 +85,7 @@ def reliability(tracks: Sequence[Track], bins: int = 10) -> tuple[Array, Array, 
     counts = np.bincount(index, minlength=bins)
     claimed, actual = (np.bincount(index, values, bins)[counts > 0] for values in (confidences, on_target))
     counts = counts[counts > 0]
-    return claimed / counts, actual / counts, counts / max(counts.sum(), 1)
+    return claimed / counts, actual / counts, counts / len(confidences)
 
 
 def honesty(tracks: Sequence[Track]) -> dict[str, float]:

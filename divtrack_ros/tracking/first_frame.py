@@ -46,7 +46,7 @@ def first_views(picture: Picture, box: Box) -> Iterator[tuple[Image, Box]]:
     wide = picture.crop(Window.around(box, side, side))
     centred = Window.around(box).to_crop(box)
     for x, y, degrees, zoom, blur, mirrored in _VIEWS:
-        warp = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, degrees, zoom)
+        warp = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, degrees, zoom).astype(float)
         warp[:, 2] += np.array([x, y]) - _MARGIN
         source = cv2.flip(wide, 1) if mirrored else wide
         view = cv2.warpAffine(source, warp, (CROP_SIDE, CROP_SIDE), borderMode=cv2.BORDER_REPLICATE)
