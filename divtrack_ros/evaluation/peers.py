@@ -40,7 +40,6 @@ class Peer:
                 raise MissingWeights(f"{name} needs {file_name} in the folder given with --peers")
             setattr(self._options, option, str(folder / file_name))
         cv2.setNumThreads(threads)
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # OpenCV 5 warns at every start
         self._tracker: Any = None
         self._box = Box(0, 0, 0, 0)
 
