@@ -40,7 +40,7 @@
     # DET: the weight of a new sample. Higher adapts and forgets sooner. (a number from 0.001 to 0.4)
     learning_rate: 0.015
 
-    # DET: frames between steps of online learning; 0 turns it off. (a whole number from 0 to 1000)
+    # DET: frames that it learns from between steps; 0 turns learning off. (a whole number from 0 to 1000)
     update_interval: 5
 
     # DET: how the heads are weighed: by the trained network, equally, by peak, or by peak-to-sidelobe ratio. (one
@@ -50,7 +50,7 @@
     # DET: track with only this head, to compare it; 0 fuses all. (a whole number from 0 to 1024)
     det_head: 0
 
-    # JONF: frames between rounds of fine-tuning; 0 turns it off. (a whole number from 0 to 1000)
+    # JONF: frames that it learns from between rounds; 0 turns learning off. (a whole number from 0 to 1000)
     jonf_update_interval: 10
 
     # JONF: start the online filter by ridge regression; false trains a plain convolution. (true or false)

@@ -126,7 +126,7 @@ class TrackerSettings(Settings):
     learning_rate: float = setting(
         0.015, "DET: the weight of a new sample. Higher adapts and forgets sooner.", (0.001, 0.4)
     )
-    update_interval: int = setting(5, "DET: frames between steps of online learning; 0 turns it off.", (0, 1000))
+    update_interval: int = setting(5, "DET: frames that it learns from between steps; 0 turns learning off.", (0, 1000))
     det_fusion: str = setting(
         "learned",
         "DET: how the heads are weighed: by the trained network, equally, by peak, or by peak-to-sidelobe ratio.",
@@ -134,7 +134,9 @@ class TrackerSettings(Settings):
         live=False,
     )
     det_head: int = setting(0, "DET: track with only this head, to compare it; 0 fuses all.", (0, 1024), live=False)
-    jonf_update_interval: int = setting(10, "JONF: frames between rounds of fine-tuning; 0 turns it off.", (0, 1000))
+    jonf_update_interval: int = setting(
+        10, "JONF: frames that it learns from between rounds; 0 turns learning off.", (0, 1000)
+    )
     jonf_closed_form: bool = setting(
         True, "JONF: start the online filter by ridge regression; false trains a plain convolution.", live=False
     )

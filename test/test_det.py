@@ -8,13 +8,16 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from staging import START, scene
 from torch.nn.functional import conv2d
 
 from divtrack_ros.det.losses import classification_loss, model_diversity_loss, response_diversity_loss
 from divtrack_ros.det.memory import SampleWeights
 from divtrack_ros.det.network import Fusion
-from divtrack_ros.det.optimiser import FilterOptimiser
+from divtrack_ros.det.optimiser import FilterOptimiser, Labels
 from divtrack_ros.det.rules import fuse_by_rule
+from divtrack_ros.geometry import CENTRED, Window
+from divtrack_ros.images import crop
 from divtrack_ros.networks.correlation import FILTER_SIDE, TAPS, correlate, correlate_transposed, tap_coverage
 from divtrack_ros.networks.score_maps import MAP_SIDE
 
@@ -73,6 +76,30 @@ def test_a_step_is_equations_3_and_4_by_autograd(problem, sides):
 
     torch.testing.assert_close(stepped, filters - 0.9 * alpha[:, None, None] * direction)
     torch.testing.assert_close(scores, plain_correlation(features, stepped))
+
+
+def test_heads_that_take_turns_step_as_they_do_together(problem):
+    features, filters = problem
+    optimiser = FilterOptimiser(HEADS)
+    for value in (optimiser.regulariser, optimiser.log_step, optimiser.context_logit):
+        value.data += torch.rand_like(value)
+    labels, scores, sides = optimiser.labels(CENTRES), correlate(features, filters), torch.tensor([[24.0, 70.0]])
+    together, _ = next(optimiser.descend(filters, features, labels, WEIGHTS, scores, sides))
+    for head in (slice(number, number + 1) for number in range(HEADS)):
+        own = (filters[:, head], features[:, head], Labels(*(part[:, head] for part in labels)), WEIGHTS[:, head])
+        torch.testing.assert_close(next(optimiser.descend(*own, scores[:, head], sides, head))[0], together[:, head])
+
+
+def test_each_head_takes_its_turn_once_an_interval(tracker):
+    tracker.init(scene(START), START)
+    appearance, stepped = tracker._target._searcher._appearance, []
+    _, sample, _ = appearance.score(tracker._networks.extract(crop(scene(START), Window.around(START)))[1])
+    for _ in range(tracker.settings.update_interval):
+        before = appearance.filters.clone()
+        with torch.inference_mode():
+            appearance.learn(sample, CENTRED, tracker.settings, distracted=False)
+        stepped.append((appearance.filters != before)[0].flatten(1).any(1).nonzero().item())
+    assert sorted(stepped) == [0, 1, 2, 3, 4]
 
 
 def test_descent_lowers_every_heads_loss(problem):

@@ -38,7 +38,7 @@ def test_pooling_is_the_mean_of_dense_bilinear_samples():
 @pytest.mark.parametrize(("gain", "offset"), [(1, 0), (0.12, 0), (0.12, 224)], ids=["usual", "shadow", "glare"])
 def test_the_8_bit_backbone_agrees_with_float32_at_any_size_and_brightness(gain, offset):
     patch = (scene(START)[150:310, 60:252] * gain + offset).astype(np.uint8)
-    backbones = (Engine("cpu", fast=fast).backbone(load_backbone("resnet18"), any_size=True) for fast in (True, False))
+    backbones = (Engine("cpu", fast=fast).backbone(load_backbone("resnet18")) for fast in (True, False))
     for levels in zip(*(backbone(patch) for backbone in backbones), strict=True):
         inner = (level[0, 2:-2, 2:-2] for level in levels)
         ours, exact = ((level - level.mean((0, 1))).flatten() for level in inner)

@@ -229,7 +229,7 @@ def test_an_objective_reaches_every_parameter_and_can_be_lowered(data, part):
     recipe, random = RECIPES[part], np.random.default_rng(0)
     network = recipe.network(448, **recipe.network_options)
     objective = recipe.objective(
-        network, find_data([data]), Engine("cpu").backbone(load_backbone("resnet18"), any_size=True), torch.float32
+        network, find_data([data]), Engine("cpu").backbone(load_backbone("resnet18")), torch.float32
     )
     batch = torch.utils.data.default_collate([objective.example(random) for _ in range(2)])
     optimiser, totals = torch.optim.Adam(objective.parameter_groups()), []

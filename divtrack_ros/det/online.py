@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from divtrack_ros.config import TrackerSettings
 from divtrack_ros.det.memory import SampleWeights
 from divtrack_ros.det.network import DetNetwork
-from divtrack_ros.det.optimiser import FilterOptimiser, Labels
+from divtrack_ros.det.optimiser import ALL_HEADS, FilterOptimiser, Labels
 from divtrack_ros.det.rules import fuse_by_rule
 from divtrack_ros.errors import InvalidSetting
 from divtrack_ros.geometry import Box
@@ -22,12 +22,12 @@ from divtrack_ros.networks.correlation import TAPS, correlate
 from divtrack_ros.networks.score_maps import MAP_SIDE, box_tensor
 from divtrack_ros.networks.weights import load_trained
 from divtrack_ros.results import Response
-from divtrack_ros.runtime.engine import Engine
+from divtrack_ros.runtime.engine import Engine, Runnable
 
 _FIRST_ITERATIONS = 10
 _CORRECTION_ITERATIONS = 4
 _SAMPLE_INTERVAL = 2
-_RESCORE_INTERVAL = 50
+_RESCORE_INTERVAL = 20  # in updates
 _LENGTH_STEP = 12
 
 
@@ -59,13 +59,20 @@ class _LabelPass(nn.Module):
 
 
 class _DescentPass(nn.Module):
-    def __init__(self, optimiser: FilterOptimiser) -> None:
+    def __init__(self, optimiser: FilterOptimiser, heads: slice) -> None:
         super().__init__()
-        self.optimiser = optimiser
+        self.optimiser, self._heads = optimiser, heads
 
     def forward(self, filters: Tensor, weights: Tensor, box: Tensor, *memory: Tensor) -> tuple[Tensor, ...]:
         features, scores, *labels = memory
-        return next(self.optimiser.descend(filters, features, Labels(*labels), weights, scores, box[:, 2:]))
+        return next(
+            self.optimiser.descend(filters, features, Labels(*labels), weights, scores, box[:, 2:], self._heads)
+        )
+
+
+class _Descent(NamedTuple):
+    heads: slice
+    step: Runnable
 
 
 class Det:
@@ -87,7 +94,13 @@ class Det:
         self.score = engine.compile(self.score_pass, (example, blank), calibration, read_back=True)
         scored = (torch.zeros(1, 4), self.score(example, blank)[1])
         self.label = engine.compile(_LabelPass(network.optimiser), scored, read_back=True)
-        self.descend = engine.capture(_DescentPass(network.optimiser))
+
+        def descent(chosen: slice) -> _Descent:
+            return _Descent(chosen, engine.capture(_DescentPass(network.optimiser, chosen)))
+
+        self.descent = descent(ALL_HEADS)
+        self.turns = [descent(slice(h, h + 1)) for h in range(heads)] if engine.bound_by_arithmetic else [self.descent]
+        """The parts of a routine update, which all at once would double a CPU's frame."""
 
     def start(self, stacked: Tensor, boxes: list[Box], settings: TrackerSettings) -> DetAppearance:
         return DetAppearance(self, stacked, boxes, settings.memory_size)
@@ -123,9 +136,9 @@ class DetAppearance:
         self._memory = [part.new_zeros(*part.shape[:2], capacity, *part.shape[3:]) for part in first]
         self._store(slice(len(boxes)), first)
         self._weights = SampleWeights(len(model.names), capacity, len(boxes))
-        self._frames = self._updates = 0
+        self._frames = 0
         self._box = places[:, 0]
-        self._optimise(_FIRST_ITERATIONS)
+        self._optimise(model.descent, _FIRST_ITERATIONS)
 
     def score(self, stacked: Tensor) -> tuple[Response, Sample, int]:
         if len(stacked) == 1:
@@ -139,19 +152,22 @@ class DetAppearance:
         return self._model.response(packed), Sample(features, scores)
 
     def learn(self, sample: Sample, box: Box, settings: TrackerSettings, distracted: bool) -> None:
-        """Learn from the latest scored crop. Steps are single and frequent, so that no frame is slow."""
+        """Learn from the latest scored crop. Steps are single and the heads take turns, so that no frame is slow."""
         if not settings.update_interval:
             return
         self._frames += 1
         if distracted or self._frames % _SAMPLE_INTERVAL == 0:
             self._remember(sample, box, settings.learning_rate)
-        if distracted or self._frames % settings.update_interval == 0:
-            self._optimise(1)
+        interval, turns = settings.update_interval, [self._model.descent] if distracted else self._model.turns
+        for number, descent in enumerate(turns):
+            lessons = self._frames + number * interval // len(turns)
+            if distracted or lessons % interval == 0:
+                self._optimise(descent, 1, rescore=lessons % (_RESCORE_INTERVAL * interval) == 0)
 
     def correct(self, sample: Sample, box: Box) -> None:
         """Learn at once from a box that is known to be right."""
         self._remember(sample, box, 0.15)
-        self._optimise(_CORRECTION_ITERATIONS)
+        self._optimise(self._model.descent, _CORRECTION_ITERATIONS)
 
     def _remember(self, sample: Sample, box: Box, rate: float) -> None:
         self._box = box_tensor([box], sample.scores.device)
@@ -163,16 +179,17 @@ class DetAppearance:
         for stored, part in zip(self._memory, parts, strict=True):
             stored[:, :, slots] = part
 
-    def _optimise(self, iterations: int) -> None:
+    def _optimise(self, descent: _Descent, iterations: int, rescore: bool = False) -> None:
         if self._model.network.siamese:
             return
+        heads, descend = descent
         # An empty slot weighs nothing, and a GPU captures a graph for each length.
         count = _LENGTH_STEP * math.ceil(self._weights.count / _LENGTH_STEP)
-        features, scores, *labels = (stored[:, :, :count] for stored in self._memory)
-        self._updates += 1
-        if self._updates % _RESCORE_INTERVAL == 0:  # carried scores gather rounding errors
-            scores.copy_(correlate(features, self.filters))
-        weights = torch.from_numpy(self._weights.values[None, :, :count])
+        features, scores, *labels = (stored[:, heads, :count] for stored in self._memory)
+        filters, weights = self.filters[:, heads], torch.from_numpy(self._weights.values[None, heads, :count])
+        if rescore:  # carried scores gather rounding errors
+            scores.copy_(correlate(features, filters))
         for _ in range(iterations):
-            self.filters, stepped = self._model.descend(self.filters, weights, self._box, features, scores, *labels)
-            scores.copy_(stepped)
+            stepped_filters, stepped_scores = descend(filters, weights, self._box, features, scores, *labels)
+            filters.copy_(stepped_filters)
+            scores.copy_(stepped_scores)

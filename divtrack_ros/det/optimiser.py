@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from divtrack_ros.networks.correlation import correlate, correlate_transposed, tap_coverage
 from divtrack_ros.networks.score_maps import LABEL_SIGMA, MAP_SIDE, distances
 
+ALL_HEADS = slice(None)
 _KNOTS = 100
 _KNOT_SPACING = 0.1
 
@@ -50,18 +51,25 @@ class FilterOptimiser(nn.Module):
         return self.regulariser.square().clamp(min=1e-6)
 
     def descend(
-        self, filters: Tensor, features: Tensor, labels: Labels, sample_weights: Tensor, scores: Tensor, sides: Tensor
+        self,
+        filters: Tensor,
+        features: Tensor,
+        labels: Labels,
+        sample_weights: Tensor,
+        scores: Tensor,
+        sides: Tensor,
+        heads: slice = ALL_HEADS,
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Steepest descent on Eq. 1, without end: yields the filters and their scores after each step.
 
         `sample_weights` is (batch, heads, samples) and sums to one over samples. `scores` is
         correlate(features, filters); being linear in the filters, it is carried along rather than recomputed.
         `sides` is the target's (batch, 2) width and height. Taps beside the target learn more slowly, or the filter
-        of a thin target would hold on to the scenery that it is leaving.
+        of a thin target would hold on to the scenery that it is leaving. The tensors may hold only some `heads`.
         """
         weight = labels.weight.square() * sample_weights[..., None, None]
-        decay, step_factor = self.decay, self.log_step.exp()
-        focus = tap_coverage(sides)[:, None].maximum(self.context_logit.sigmoid())
+        decay, step_factor = self.decay[heads], self.log_step[heads].exp()
+        focus = tap_coverage(sides)[:, None].maximum(self.context_logit[heads].sigmoid())
         while True:
             slope = torch.where(scores > 0, 1.0, labels.mask)
             weighted_slope = weight * slope

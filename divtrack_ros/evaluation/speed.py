@@ -43,13 +43,15 @@ class Case(NamedTuple):
     height: int = 480
     size: float = 0.15
     """Of the target, as a share of the image's height."""
+    sway: float = 0.1
+    """How far it moves to each side, in its own size."""
     lost: bool = False
     busy: bool = False
     """Whether another process takes a core."""
 
     def box(self, index: int) -> Box:
         side, phase = self.size * self.height, 2 * math.pi * index / _LOOP
-        return Box.around(self.width / 2 + 0.1 * side * math.sin(phase), self.height / 2, side, side)
+        return Box.around(self.width / 2 + self.sway * side * math.sin(phase), self.height / 2, side, side)
 
     def frames(self, count: int) -> Iterator[Image]:
         backdrop, sprite = cv2.resize(ground(), (self.width, self.height)), rover()
@@ -67,6 +69,7 @@ CASES = {
     "3840x2160": Case(3840, 2160),
     "tiny target": Case(size=0.025),
     "huge target": Case(size=0.9),
+    "fast target": Case(sway=2.0),
     "lost": Case(lost=True),
     "a core busy": Case(busy=True),
 }

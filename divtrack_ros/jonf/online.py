@@ -55,17 +55,19 @@ class OnlineBranch:
 
     @torch.inference_mode(False)
     def __init__(self, network: JonfNetwork, stacked: Tensor, boxes: Tensor, closed_form: bool) -> None:
-        self._samples = stacked.new_zeros(MEMORY_SIZE, *stacked.shape[1:])
-        self._labels = boxes.new_zeros(MEMORY_SIZE, *stacked.shape[1:3])
+        # The first frame's samples also stay behind the memory's end, so that one copy gathers a batch.
+        self._samples = stacked.new_empty(MEMORY_SIZE + len(stacked), *stacked.shape[1:])
+        self._labels = boxes.new_empty(self._samples.shape[:3])
+        self._samples[MEMORY_SIZE:], self._labels[MEMORY_SIZE:] = stacked, gaussian_labels(boxes[:, :2].clone())
+        self._batch = torch.empty_like(self._samples[:_BATCH])  # fresh memory costs as much as the step's arithmetic
         self._stored = self.steps_owed = 0
         self._random = np.random.default_rng(0)
-        self._first = stacked.clone(), gaussian_labels(boxes[:, :2].clone())
         for sample, box in zip(stacked, boxes, strict=True):
             self.remember(sample, box)
         self._adapting = copy.deepcopy(network.adapting)
-        features, self._statistics = self._adapting(self._first[0])
+        features, self._statistics = self._adapting(self._samples[MEMORY_SIZE:])
         few = slice(_CLOSED_FORM_SAMPLES)
-        self._filter = ridge_filter(features[few], self._first[1][few], network.ridge(_CLOSED_FORM_SAMPLES))
+        self._filter = ridge_filter(features[few], self._labels[few], network.ridge(_CLOSED_FORM_SAMPLES))
         if not closed_form:
             self._filter.zero_()
         self._learned = [value.requires_grad_() for value in (self._filter, *self._adapting.parameters())]
@@ -86,10 +88,10 @@ class OnlineBranch:
     def fine_tune(self, steps: int) -> None:
         """Adam on Eq. 4. Each batch has some of the first frame, which alone is certain but leaves the memory."""
         for _ in range(steps):
-            recent = self._random.choice(min(self._stored, MEMORY_SIZE), _BATCH - _ANCHORS, replace=False).tolist()
-            first = self._random.choice(len(self._first[0]), _ANCHORS, replace=False).tolist()
-            samples = torch.cat([self._samples[recent], self._first[0][first]])
-            labels = torch.cat([self._labels[recent], self._first[1][first]])
+            recent = self._random.choice(min(self._stored, MEMORY_SIZE), _BATCH - _ANCHORS, replace=False)
+            first = MEMORY_SIZE + self._random.choice(len(self._samples) - MEMORY_SIZE, _ANCHORS, replace=False)
+            slots = torch.tensor([*recent, *first], device=self._samples.device)
+            samples, labels = torch.index_select(self._samples, 0, slots, out=self._batch), self._labels[slots]
             online_loss(self.respond(samples), labels, labels.new_tensor(1 / _BATCH)).backward()
             self._step()
 

@@ -8,7 +8,7 @@ import cv2
 import torch
 from torch import Tensor, nn
 
-from divtrack_ros.geometry import CROP_SIDE, TRAINING_SIDE
+from divtrack_ros.geometry import TRAINING_SIDE
 from divtrack_ros.images import Image
 from divtrack_ros.runtime.batching import Batched
 from divtrack_ros.runtime.cuda import CapturedModule
@@ -41,20 +41,24 @@ class Engine:
         """Whether starting a network and waiting for it cost more than a little needless work in it."""
         return self.fast and self.device.type == "cuda"
 
+    @property
+    def bound_by_arithmetic(self) -> bool:
+        """Whether less work makes a frame shorter. The plain path takes no short cuts."""
+        return self._uses_onnx
+
     def claim_threads(self) -> None:
         """PyTorch's count belongs to the calling thread, so every thread that tracks must call this."""
         if torch.get_num_threads() != self.threads:
             torch.set_num_threads(self.threads)
         cv2.setNumThreads(self.threads)
 
-    def backbone(self, network: nn.Module, any_size: bool = False) -> Extractor:
-        """A function from a BGR crop to the network's float32 outputs."""
+    def backbone(self, network: nn.Module) -> Extractor:
+        """A function from a BGR crop of any size to the network's float32 outputs."""
         run: Runnable
         if self._uses_onnx:
-            side = TRAINING_SIDE if any_size else CROP_SIDE
-            example = torch.zeros(1, side, side, 4, dtype=torch.uint8)
-            calibration = ((with_alpha(crop),) for crop in calibration_crops(side))
-            run = OnnxModule(network.eval(), (example,), self.threads, calibration, any_size)
+            example = torch.zeros(1, TRAINING_SIDE, TRAINING_SIDE, 4, dtype=torch.uint8)
+            calibration = ((with_alpha(crop),) for crop in calibration_crops(TRAINING_SIDE))
+            run = OnnxModule(network.eval(), (example,), self.threads, calibration, any_size=True)
         else:
             dtype = torch.float16 if self.fast else torch.float32
             run = self.capture(network.to(dtype=dtype, memory_format=torch.channels_last))  # type: ignore[call-overload]

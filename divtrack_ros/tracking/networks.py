@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
 from torch import Tensor, nn
 
 from divtrack_ros.config import TRACKERS, TrackerSettings
 from divtrack_ros.det.online import Det
+from divtrack_ros.geometry import CENTRED, CROP_SIDE, Box
 from divtrack_ros.images import Image
 from divtrack_ros.jonf.online import Jonf
 from divtrack_ros.networks.backbones import Features, load_backbone
@@ -19,19 +21,15 @@ from divtrack_ros.runtime.engine import Engine
 from divtrack_ros.runtime.quantisation import calibration_crops
 from divtrack_ros.tracking.appearance import AppearanceModel
 from divtrack_ros.tracking.corner_boxes import CornerBoxes
+from divtrack_ros.tracking.glancing import Backdrop
 from divtrack_ros.tracking.one_pass import OnePass
 
 _LITE_STRIDE = 3
 
 
 class _Stacking(nn.Module):
-    def __init__(self, backbone: nn.Module) -> None:
-        super().__init__()
-        self.backbone = backbone
-
-    def forward(self, crop: Tensor) -> tuple[Tensor, ...]:
-        features = self.backbone(crop)
-        return (*features, stack_levels(features))
+    def forward(self, *features: Tensor) -> tuple[Tensor, ...]:
+        return (stack_levels(features),)
 
 
 class Networks:
@@ -39,11 +37,15 @@ class Networks:
         self.engine = engine = Engine(settings.device, settings.threads, settings.fast)
         backbone, folder = TRACKERS[settings.tracker], settings.weights_folder
         estimator = load_trained(BoxEstimator, f"{backbone}-box", folder)
-        stacking = _Stacking(load_backbone(backbone, folder))
-        self._backbone = engine.backbone(stacking)
+        trunk = load_backbone(backbone, folder)
+        self._backbone = engine.backbone(trunk)
+        example = self._backbone(np.zeros((CROP_SIDE, CROP_SIDE, 3), np.uint8))
+        self._stack = engine.compile(_Stacking(), example)
         self.boxes = CornerBoxes(estimator, engine, lambda: (features for features, _ in self._samples()))
         self.stride = _LITE_STRIDE if settings.tracker == "det-lite" else 1
         """Frames between measuring and between learning, which beside a tiny backbone would take half the time."""
+        self.glances = engine.bound_by_arithmetic and settings.box_estimator != "scales"
+        """The scale search compares crops, so each must be whole."""
         self.iou_predictor = None
         if settings.box_estimator == "iou":
             self.iou_predictor = load_trained(IouPredictor, f"{backbone}-iou", folder).to(engine.device)
@@ -54,12 +56,12 @@ class Networks:
         else:
             self.appearance = det = Det(settings, engine, lambda: (stacked for _, stacked in self._samples()))
             if engine.bound_by_launches and settings.box_estimator != "scales":
-                self.one_pass = OnePass(engine, stacking, det, self.boxes, next(self._samples())[0])
+                self.one_pass = OnePass(engine, trunk, det, self.boxes, example)
 
-    def extract(self, crop: Image) -> tuple[Features, Tensor]:
-        """The backbone's levels, and their stack on the score grid."""
-        *features, stacked = self._backbone(crop)
-        return tuple(features), stacked
+    def extract(self, crop: Image, backdrop: Backdrop | None = None, box: Box = CENTRED) -> tuple[Features, Tensor]:
+        """The backbone's levels, and their stack on the score grid. With a backdrop, from a glance at `box`."""
+        features = backdrop.refreshed(self._backbone, crop, box) if backdrop else self._backbone(crop)
+        return features, self._stack(*features)[0]
 
     def _samples(self) -> Iterator[tuple[Features, Tensor]]:
         return map(self.extract, calibration_crops())

@@ -14,9 +14,9 @@ from divtrack_ros.geometry import CENTRED, CROP_SIDE, Box
 from divtrack_ros.images import Image
 from divtrack_ros.networks.backbones import Features
 from divtrack_ros.networks.box_estimator import CONTEXT, Reference
-from divtrack_ros.networks.score_maps import MAP_SIDE
+from divtrack_ros.networks.score_maps import MAP_SIDE, stack_levels
 from divtrack_ros.results import Response
-from divtrack_ros.runtime.engine import Engine, with_alpha
+from divtrack_ros.runtime.engine import Engine
 from divtrack_ros.tracking.corner_boxes import ESTIMATE_LENGTH, CornerBoxes, read_estimate
 from divtrack_ros.tracking.peaks import highest_points
 from divtrack_ros.tracking.references import Guess
@@ -26,8 +26,8 @@ _GUESS_LENGTH = 2 + 2 * ESTIMATE_LENGTH
 
 
 def _upload(crop: Image, shape: Box) -> Tensor:
-    sides = torch.tensor([shape[2:]], dtype=torch.float32)
-    return torch.cat([sides.view(torch.uint8), with_alpha(crop).flatten(1)], 1)
+    sides = np.array(shape[2:], np.float32)
+    return torch.from_numpy(np.concatenate([sides.view(np.uint8), crop.ravel()])[None])
 
 
 class _FramePass(nn.Module):
@@ -40,8 +40,9 @@ class _FramePass(nn.Module):
     def forward(self, upload: Tensor, filters: Tensor, *references: Tensor) -> tuple[Tensor, ...]:
         """`references` are the fields of two, which are matched as one batch."""
         reach = CONTEXT / 2 * upload[:, :_SIDES_BYTES].view(torch.float32)
-        *features, stacked = self.backbone(upload[:, _SIDES_BYTES:].unflatten(1, (CROP_SIDE, CROP_SIDE, 4)))
-        refined, scores, maps = self.score(stacked, filters)
+        crops = upload[:, _SIDES_BYTES:].unflatten(1, (CROP_SIDE, CROP_SIDE, 3))
+        features = self.backbone(nn.functional.pad(crops, (0, 1)))
+        refined, scores, maps = self.score(stack_levels(features), filters)
         point = highest_points(maps[:, self._heads :].unflatten(1, (-1, MAP_SIDE, MAP_SIDE))[:, 0])
         embedding = self.embed(torch.cat([point - reach, point + reach], 1), *features)
         first, later = references[: len(Reference._fields)], references[len(Reference._fields) :]

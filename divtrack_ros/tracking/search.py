@@ -18,6 +18,7 @@ from divtrack_ros.tracking.candidates import Candidate, Expectation, Point
 from divtrack_ros.tracking.coasting import SURE_VISIBILITY, Coast
 from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
 from divtrack_ros.tracking.first_frame import first_views
+from divtrack_ros.tracking.glancing import GLANCES_IN_A_ROW, GLANCING_STRIDE, Backdrop, is_calm
 from divtrack_ros.tracking.iou_boxes import IouBoxes
 from divtrack_ros.tracking.mosaic import Mosaic
 from divtrack_ros.tracking.networks import Networks
@@ -45,6 +46,7 @@ class Sighting:
     features: Features
     response: Response
     sample: Any
+    coasted: bool
 
 
 def _spread(values: list[float]) -> float:
@@ -58,25 +60,41 @@ class Searcher:
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._networks, self._scales = networks, _SCALES[settings.box_estimator]
         self._coast: Coast | None = None
-        stacks = []
-        boxes: list[Box] = []
-        for view, view_box in first_views(picture, box):
-            features, stacked = networks.extract(view)
-            if not boxes:
-                self._references = References(networks.boxes, features, view_box)
-                predictor = networks.iou_predictor
-                self._iou_boxes = None if predictor is None else IouBoxes(predictor, features, view_box)
-                presence = self._references.measure(features, view_box).presence
-                self._habits = Habits(colour_histogram(view, view_box), presence)
-            stacks.append(stacked)
-            boxes.append(view_box)
-        self._appearance = networks.appearance.start(torch.cat(stacks), boxes, settings)
+        self._backdrop: Backdrop | None = None
+        views, boxes = zip(*first_views(picture, box), strict=True)
+        features, stacked = networks.extract(views[0])
+        self._references = References(networks.boxes, features, boxes[0])
+        predictor = networks.iou_predictor
+        self._iou_boxes = None if predictor is None else IouBoxes(predictor, features, boxes[0])
+        presence = self._references.measure(features, boxes[0]).presence
+        self._habits = Habits(colour_histogram(views[0], boxes[0]), presence)
+        stacks = [stacked]
+        for view, view_box in zip(views[1:], boxes[1:], strict=True):
+            backdrop = Backdrop(tuple(level.clone() for level in features), 1) if networks.glances else None
+            stacks.append(networks.extract(view, backdrop, view_box)[1])
+        self._appearance = networks.appearance.start(torch.cat(stacks), list(boxes), settings)
 
-    def look(self, picture: Picture, place: Box, expected: Expectation) -> Sighting:
-        """Search around `place`, for a target of its size."""
+    def follow(self, picture: Picture, expected: Expectation) -> Sighting:
+        """Search where the target is expected. A glance is believed only if it shows no doubt at all."""
+        backdrop, self._backdrop = self._backdrop, None
+        if expected.lost or expected.unsettled or not self._networks.glances:
+            return self.look(picture, expected.box, expected)
+        if backdrop and backdrop.glances:
+            seen = self.look(picture, expected.box, expected, backdrop)
+            if is_calm(seen.signs, seen.visibility):
+                self._backdrop = backdrop.spent()
+                return seen
+            backdrop = self._coast = None
+        seen = self.look(picture, expected.box, expected)
+        if is_calm(seen.signs, seen.visibility):
+            self._backdrop = Backdrop(seen.features, GLANCES_IN_A_ROW if backdrop else 0)  # doubt comes in runs
+        return seen
+
+    def look(self, picture: Picture, place: Box, expected: Expectation, backdrop: Backdrop | None = None) -> Sighting:
+        """Search around `place`, for a target of its size. With a backdrop, only close by."""
         places = [place.grown(scale) for scale in self._scales]
         crops = [picture.crop(Window.around(scaled)) for scaled in places]
-        index, features, response, sample, guess = self._score(crops, Window.around(place).to_crop(place))
+        index, features, response, sample, guess = self._score(crops, Window.around(place).to_crop(place), backdrop)
         window = Window.around(places[index])
         shape = window.to_crop(places[index])
         peaks = highest_peaks(response.fused, shape, _LOOK_ALIKE_SCORE)
@@ -111,16 +129,19 @@ class Searcher:
             and (each.is_look_alike or not expected.unsettled and each.peak.score < _CLEAR_RIVAL * peak_score)
         )
         visibility = self._habits.visibility(signs)
-        coast = self._coast if self._coast and coasted else Coast(best, window, measured, self._networks.stride)
+        stride = max(self._networks.stride, GLANCING_STRIDE if backdrop else 1)
+        coast = self._coast if self._coast and coasted else Coast(best, window, measured, stride)
         self._coast = coast.spent() if visibility > SURE_VISIBILITY and not expected.lost else None
         found = window.to_image(box)
-        return Sighting(found, signs, visibility, look_alikes, window, features, response, sample)
+        return Sighting(found, signs, visibility, look_alikes, window, features, response, sample, bool(coasted))
 
-    def _score(self, crops: list[Image], shape: Box) -> tuple[int, Features, Response, Any, Guess | None]:
+    def _score(
+        self, crops: list[Image], shape: Box, backdrop: Backdrop | None
+    ) -> tuple[int, Features, Response, Any, Guess | None]:
         """The best crop's index, and what the networks make of that crop."""
         if self._networks.one_pass and isinstance(self._appearance, DetAppearance):
             return 0, *self._networks.one_pass(crops[0], shape, self._appearance.filters, self._references.both)
-        extracted, stacks = zip(*map(self._networks.extract, crops), strict=True)
+        extracted, stacks = zip(*(self._networks.extract(crop, backdrop, shape) for crop in crops), strict=True)
         response, sample, index = self._appearance.score(torch.cat(stacks) if stacks[1:] else stacks[0])
         return index, extracted[index], response, sample, None
 
@@ -156,7 +177,7 @@ class Searcher:
         self._habits.learn(seen.signs)
 
     def stop_coasting(self) -> None:
-        self._coast = None
+        self._coast = self._backdrop = None
 
     def correct(self, picture: Picture, box: Box) -> None:
         self.stop_coasting()

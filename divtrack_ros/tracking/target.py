@@ -31,7 +31,7 @@ class Target:
         self._searcher = Searcher(networks, settings, picture, box)
         self._stride = networks.stride
         self._size_lag, self._doubt = 0.0, Doubt()
-        self._trusted_frames = 0
+        self._trusted_frames, self._next_lesson = 0, self._stride
         self._refinder = Refinder(self._searcher, picture, box)
         self._settle(picture, box, Expectation(box))
 
@@ -43,7 +43,7 @@ class Target:
 
     def update(self, picture: Picture, settings: TrackerSettings, on_result: Callable[[Result], None]) -> Result:
         self._follow_resolution(picture)
-        seen = self._searcher.look(picture, self._expected.box, self._expected)
+        seen = self._searcher.follow(picture, self._expected)
         confidence = self._confidence(seen)
         searching = settings.redetect and confidence < settings.lost_confidence
         if searching and (refound := self._refinder.search(picture, self._expected)):
@@ -69,7 +69,8 @@ class Target:
         if self._trusted_frames % max(self._stride, 2) == 1:
             self._refinder = Refinder(self._searcher, picture, self._box)
         self._searcher.note(seen, self._box)
-        if self._trusted_frames % self._stride == 0:
+        if self._trusted_frames >= self._next_lesson and not seen.coasted:
+            self._next_lesson = self._trusted_frames + self._stride
             self._searcher.learn(seen, self._box, settings)
 
     def _settle(self, picture: Picture, box: Box, expected: Expectation) -> None:

@@ -47,7 +47,7 @@ def train_part(
     device, backbone_name = choose_device(device_name), TRACKERS[recipe.tracker]
     output.mkdir(parents=True, exist_ok=True)
     # Features come from the 8-bit backbone that robots run, on the CPU, so that forked workers can make them.
-    backbone = Engine("cpu", 1 if workers > 1 else threads).backbone(load_backbone(backbone_name), any_size=True)
+    backbone = Engine("cpu", 1 if workers > 1 else threads).backbone(load_backbone(backbone_name))
     options = {"channels": sum(BACKBONES[backbone_name].channels), **recipe.network_options}
     torch.manual_seed(recipe.schedule.seed)
     network = recipe.network(**options).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
