@@ -12,11 +12,7 @@ from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.tracking.confidence import Signs
 
 GLANCES_IN_A_ROW = 11
-"""Then the whole crop is seen again, or the heads would never learn the look-alikes that come near.
-
-The number is odd, so that this slow frame is one that coasts.
-"""
-GLANCING_STRIDE = 2
+"""Then the whole crop is seen again, or the heads would never learn the look-alikes that come near."""
 _MARGIN = 36  # in crop pixels, on each side of the target
 _LEAST_VISIBILITY = 0.9
 _MOST_RIVAL = 0.4

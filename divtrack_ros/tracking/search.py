@@ -18,7 +18,7 @@ from divtrack_ros.tracking.candidates import Candidate, Expectation, Point
 from divtrack_ros.tracking.coasting import SURE_VISIBILITY, Coast
 from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
 from divtrack_ros.tracking.first_frame import first_views
-from divtrack_ros.tracking.glancing import GLANCES_IN_A_ROW, GLANCING_STRIDE, Backdrop, is_calm
+from divtrack_ros.tracking.glancing import GLANCES_IN_A_ROW, Backdrop, is_calm
 from divtrack_ros.tracking.iou_boxes import IouBoxes
 from divtrack_ros.tracking.mosaic import Mosaic
 from divtrack_ros.tracking.networks import Networks
@@ -46,7 +46,6 @@ class Sighting:
     features: Features
     response: Response
     sample: Any
-    coasted: bool
 
 
 def _spread(values: list[float]) -> float:
@@ -70,9 +69,16 @@ class Searcher:
         self._habits = Habits(colour_histogram(views[0], boxes[0]), presence)
         stacks = [stacked]
         for view, view_box in zip(views[1:], boxes[1:], strict=True):
-            backdrop = Backdrop(tuple(level.clone() for level in features), 1) if networks.glances else None
+            # A view that is shifted far is there for the scenery that it brings in.
+            glanced = networks.glances and math.dist(view_box.centre, boxes[0].centre) < view_box.size
+            backdrop = Backdrop(tuple(level.clone() for level in features), 1) if glanced else None
             stacks.append(networks.extract(view, backdrop, view_box)[1])
         self._appearance = networks.appearance.start(torch.cat(stacks), list(boxes), settings)
+
+    @property
+    def has_little_to_teach(self) -> bool:
+        """True of every second calm frame, the slow whole look among them."""
+        return self._backdrop is not None and (GLANCES_IN_A_ROW - self._backdrop.glances) % 2 == 0
 
     def follow(self, picture: Picture, expected: Expectation) -> Sighting:
         """Search where the target is expected. A glance is believed only if it shows no doubt at all."""
@@ -129,11 +135,10 @@ class Searcher:
             and (each.is_look_alike or not expected.unsettled and each.peak.score < _CLEAR_RIVAL * peak_score)
         )
         visibility = self._habits.visibility(signs)
-        stride = max(self._networks.stride, GLANCING_STRIDE if backdrop else 1)
-        coast = self._coast if self._coast and coasted else Coast(best, window, measured, stride)
+        coast = self._coast if self._coast and coasted else Coast(best, window, measured, self._networks.stride)
         self._coast = coast.spent() if visibility > SURE_VISIBILITY and not expected.lost else None
         found = window.to_image(box)
-        return Sighting(found, signs, visibility, look_alikes, window, features, response, sample, bool(coasted))
+        return Sighting(found, signs, visibility, look_alikes, window, features, response, sample)
 
     def _score(
         self, crops: list[Image], shape: Box, backdrop: Backdrop | None

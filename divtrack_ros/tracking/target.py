@@ -69,7 +69,7 @@ class Target:
         if self._trusted_frames % max(self._stride, 2) == 1:
             self._refinder = Refinder(self._searcher, picture, self._box)
         self._searcher.note(seen, self._box)
-        if self._trusted_frames >= self._next_lesson and not seen.coasted:
+        if self._trusted_frames >= self._next_lesson and not self._searcher.has_little_to_teach:
             self._next_lesson = self._trusted_frames + self._stride
             self._searcher.learn(seen, self._box, settings)
 
