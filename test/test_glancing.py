@@ -22,8 +22,8 @@ def stand_still(tracker, frames):
 @pytest.fixture
 def pixels_seen(monkeypatch):
     """For each call of a backbone, as a share of the whole crop."""
-    shares, with_alpha = [], engine.with_alpha
-    monkeypatch.setattr(engine, "with_alpha", lambda c: shares.append(c[..., 0].size / CROP_SIDE**2) or with_alpha(c))
+    shares, as_batch = [], engine.as_batch
+    monkeypatch.setattr(engine, "as_batch", lambda c: shares.append(c[..., 0].size / CROP_SIDE**2) or as_batch(c))
     return shares
 
 

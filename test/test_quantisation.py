@@ -55,8 +55,8 @@ def test_feeding_bytes_as_they_are_changes_nothing(tmp_path, monkeypatch):
         return outputs, {node.op_type for node in onnx.load(next(cache.rglob("*.onnx"))).graph.node}
 
     torch.manual_seed(0)
-    backbone = Backbone(Layers(nn.Conv2d(4, 8, 3, padding=1), nn.ReLU())).eval().requires_grad_(False)
-    crops = torch.randint(256, (3, 1, 32, 32, 4), dtype=torch.uint8)
+    backbone = Backbone(Layers(nn.Conv2d(3, 8, 3, padding=1), nn.ReLU())).eval().requires_grad_(False)
+    crops = torch.randint(256, (3, 1, 32, 32, 3), dtype=torch.uint8)
     direct, operators = derived(tmp_path / "direct")
     monkeypatch.setattr(quantisation, "_feed_bytes_as_they_are", lambda _: None)
     indirect, more_operators = derived(tmp_path / "indirect")

@@ -49,7 +49,7 @@ BACKBONES = {
 
 
 class Backbone(nn.Module):
-    """Takes (batch, rows, columns, 4) BGRA bytes. Alpha is ignored: 8-bit kernels need channels in fours."""
+    """Takes (batch, rows, columns, 3) BGR bytes."""
 
     def __init__(self, trunk: nn.Module) -> None:
         super().__init__()
@@ -79,7 +79,7 @@ def load_backbone(name: str, weights_folder: str = "") -> nn.Module:
     mean, deviation = 255 * torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     kernel = stored[f"{conv}.weight"] / deviation
     stored[f"{norm}.running_mean"] = stored[f"{norm}.running_mean"] + (kernel * (mean - _MID_GREY)).sum((1, 2, 3))
-    stored[f"{conv}.weight"] = nn.functional.pad(kernel.flip(1), (0, 0, 0, 0, 0, 1))
+    stored[f"{conv}.weight"] = kernel.flip(1)
     trunk.load_state_dict({key: stored[key] for key in trunk.state_dict()})
     fold_batch_norms(trunk.eval())
     return Backbone(trunk).requires_grad_(False)

@@ -47,7 +47,7 @@ class MobileNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conv_stem = nn.Conv2d(4, 32, 3, 2, 1, bias=False)
+        self.conv_stem = nn.Conv2d(3, 32, 3, 2, 1, bias=False)
         self.bn1 = nn.BatchNorm2d(32)
         stages = (
             (PlainBlock(32, 32, 3, 2), PlainBlock(32, 32, 1, 1)),

@@ -47,7 +47,7 @@ class ResNet(nn.Module):
 
     def __init__(self, block: type[nn.Module], depths: tuple[int, ...], channels: tuple[int, ...]) -> None:
         super().__init__()
-        self.conv1 = nn.Conv2d(4, 64, 7, 2, 3, bias=False)
+        self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(64)
         self.layer1, self.layer2, self.layer3 = (
             nn.Sequential(block(inputs, outputs, stride), *(block(outputs, outputs, 1) for _ in range(depth - 1)))

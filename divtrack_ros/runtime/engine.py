@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import cv2
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -21,8 +22,8 @@ Runnable = Callable[..., tuple[Tensor, ...]]
 Extractor = Callable[[Image], tuple[Tensor, ...]]
 
 
-def with_alpha(crop: Image) -> Tensor:
-    return torch.from_numpy(cv2.cvtColor(crop, cv2.COLOR_BGR2BGRA))[None]
+def as_batch(crop: Image) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(crop)[None])
 
 
 class Engine:
@@ -56,13 +57,13 @@ class Engine:
         """A function from a BGR crop of any size to the network's float32 outputs."""
         run: Runnable
         if self._uses_onnx:
-            example = torch.zeros(1, TRAINING_SIDE, TRAINING_SIDE, 4, dtype=torch.uint8)
-            calibration = ((with_alpha(crop),) for crop in calibration_crops(TRAINING_SIDE))
+            example = torch.zeros(1, TRAINING_SIDE, TRAINING_SIDE, 3, dtype=torch.uint8)
+            calibration = ((as_batch(crop),) for crop in calibration_crops(TRAINING_SIDE))
             run = OnnxModule(network.eval(), (example,), self.threads, calibration, any_size=True)
         else:
             dtype = torch.float16 if self.fast else torch.float32
             run = self.capture(network.to(dtype=dtype, memory_format=torch.channels_last))  # type: ignore[call-overload]
-        return lambda crop: run(with_alpha(crop))
+        return lambda crop: run(as_batch(crop))
 
     def compile(
         self,

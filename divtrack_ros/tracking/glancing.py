@@ -11,7 +11,7 @@ from divtrack_ros.networks.score_maps import CELL
 from divtrack_ros.runtime.engine import Extractor
 from divtrack_ros.tracking.confidence import Signs
 
-GLANCES_IN_A_ROW = 11
+GLANCES_IN_A_ROW = 13
 """Then the whole crop is seen again, or the heads would never learn the look-alikes that come near."""
 _MARGIN = 36  # in crop pixels, on each side of the target
 _LEAST_VISIBILITY = 0.9

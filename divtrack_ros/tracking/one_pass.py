@@ -40,8 +40,7 @@ class _FramePass(nn.Module):
     def forward(self, upload: Tensor, filters: Tensor, *references: Tensor) -> tuple[Tensor, ...]:
         """`references` are the fields of two, which are matched as one batch."""
         reach = CONTEXT / 2 * upload[:, :_SIDES_BYTES].view(torch.float32)
-        crops = upload[:, _SIDES_BYTES:].unflatten(1, (CROP_SIDE, CROP_SIDE, 3))
-        features = self.backbone(nn.functional.pad(crops, (0, 1)))
+        features = self.backbone(upload[:, _SIDES_BYTES:].unflatten(1, (CROP_SIDE, CROP_SIDE, 3)))
         refined, scores, maps = self.score(stack_levels(features), filters)
         point = highest_points(maps[:, self._heads :].unflatten(1, (-1, MAP_SIDE, MAP_SIDE))[:, 0])
         embedding = self.embed(torch.cat([point - reach, point + reach], 1), *features)

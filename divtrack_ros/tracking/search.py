@@ -135,7 +135,9 @@ class Searcher:
             and (each.is_look_alike or not expected.unsettled and each.peak.score < _CLEAR_RIVAL * peak_score)
         )
         visibility = self._habits.visibility(signs)
-        coast = self._coast if self._coast and coasted else Coast(best, window, measured, self._networks.stride)
+        last_glance = backdrop is not None and backdrop.glances == 1  # the whole look that follows is slow enough
+        stride = max(self._networks.stride, 2 if last_glance else 1)
+        coast = self._coast if self._coast and coasted else Coast(best, window, measured, stride)
         self._coast = coast.spent() if visibility > SURE_VISIBILITY and not expected.lost else None
         found = window.to_image(box)
         return Sighting(found, signs, visibility, look_alikes, window, features, response, sample)
