@@ -15,12 +15,14 @@ GLANCES_IN_A_ROW = 13
 """Then the whole crop is seen again, or the heads would never learn the look-alikes that come near."""
 _MARGIN = 36  # in crop pixels, on each side of the target
 _LEAST_VISIBILITY = 0.9
+_LEAST_SCORE = 0.8  # a fading peak is the first sign that the heads need all they can learn
 _MOST_RIVAL = 0.4
 _MOST_JUMP = 0.3
 
 
 def is_calm(signs: Signs, visibility: float) -> bool:
-    return visibility > _LEAST_VISIBILITY and signs.rival < _MOST_RIVAL and signs.jump < _MOST_JUMP
+    is_clear = visibility > _LEAST_VISIBILITY and signs.score > _LEAST_SCORE
+    return is_clear and signs.rival < _MOST_RIVAL and signs.jump < _MOST_JUMP
 
 
 def _cells_around(box: Box) -> Box:
