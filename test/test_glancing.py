@@ -11,7 +11,8 @@ from divtrack_ros import State, Tracker
 from divtrack_ros.geometry import CENTRED, CROP_SIDE, Box, overlap
 from divtrack_ros.networks.backbones import STRIDES
 from divtrack_ros.runtime import engine
-from divtrack_ros.tracking.glancing import GLANCES_IN_A_ROW, Backdrop
+from divtrack_ros.tracking.backdrop import Backdrop
+from divtrack_ros.tracking.glancing import GLANCES_IN_A_ROW
 
 
 def stand_still(tracker, frames):

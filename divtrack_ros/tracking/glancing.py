@@ -1,50 +1,51 @@
-"""Saving two thirds of the backbone while nothing is in doubt: only the middle of the crop is looked at afresh."""
+"""When a glance at the middle of the crop is enough, and when the whole crop must be seen."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-from divtrack_ros.geometry import CENTRED, CROP_SIDE, Box
-from divtrack_ros.images import Image
-from divtrack_ros.networks.backbones import STRIDES, Features
-from divtrack_ros.networks.score_maps import CELL
-from divtrack_ros.runtime.engine import Extractor
-from divtrack_ros.tracking.confidence import Signs
+from divtrack_ros.images import Picture
+from divtrack_ros.tracking.backdrop import Backdrop
+from divtrack_ros.tracking.candidates import Expectation
+from divtrack_ros.tracking.search import Searcher, Sighting
 
 GLANCES_IN_A_ROW = 13
 """Then the whole crop is seen again, or the heads would never learn the look-alikes that come near."""
-_MARGIN = 36  # in crop pixels, on each side of the target
 _LEAST_VISIBILITY = 0.9
 _LEAST_SCORE = 0.8  # a fading peak is the first sign that the heads need all they can learn
 _MOST_RIVAL = 0.4
 _MOST_JUMP = 0.3
 
 
-def is_calm(signs: Signs, visibility: float) -> bool:
-    is_clear = visibility > _LEAST_VISIBILITY and signs.score > _LEAST_SCORE
-    return is_clear and signs.rival < _MOST_RIVAL and signs.jump < _MOST_JUMP
+def _is_calm(seen: Sighting) -> bool:
+    is_clear = seen.visibility > _LEAST_VISIBILITY and seen.signs.score > _LEAST_SCORE
+    return is_clear and seen.signs.rival < _MOST_RIVAL and seen.signs.jump < _MOST_JUMP
 
 
-def _cells_around(box: Box) -> Box:
-    """Whole cells of the score map, in crop pixels: the box, its margin, and the backdrop's own centred target."""
-    former = Box.around(*CENTRED.centre, box.width + CELL, box.height + CELL)
-    edges = Box.around(*box.centre, box.width + 2 * _MARGIN, box.height + 2 * _MARGIN).joined(former).corners
-    return Box.from_corners(*(CELL * round(edge / CELL) for edge in edges)).clipped(CROP_SIDE, CROP_SIDE)
+class Glancer:
+    def __init__(self, searcher: Searcher, may_glance: bool) -> None:
+        self._searcher, self._may_glance = searcher, may_glance
+        self._backdrop: Backdrop | None = None
 
+    @property
+    def has_little_to_teach(self) -> bool:
+        """True of every second calm frame, the slow whole look among them."""
+        return self._backdrop is not None and (GLANCES_IN_A_ROW - self._backdrop.glances) % 2 == 0
 
-class Backdrop(NamedTuple):
-    """The features of a recent calm crop. Its rim showed nothing like the target, and stands in for the present one."""
+    def forget(self) -> None:
+        self._backdrop = None
 
-    features: Features
-    glances: int
-    """How many it may serve."""
-
-    def spent(self) -> Backdrop:
-        return self._replace(glances=self.glances - 1)
-
-    def refreshed(self, backbone: Extractor, crop: Image, box: Box) -> Features:
-        """The features, overwritten around the target's box in the crop."""
-        middle = _cells_around(box)
-        for level, fresh, stride in zip(self.features, backbone(crop[middle.pixels()]), STRIDES, strict=True):
-            level[0][middle.rescaled(1 / stride, 1 / stride).pixels()] = fresh[0]
-        return self.features
+    def follow(self, picture: Picture, expected: Expectation) -> Sighting:
+        """Search where the target is expected. A glance is believed only if it shows no doubt at all."""
+        backdrop, self._backdrop = self._backdrop, None
+        if expected.lost or expected.unsettled or not self._may_glance:
+            return self._searcher.look(picture, expected.box, expected)
+        if backdrop and backdrop.glances:
+            seen = self._searcher.look(picture, expected.box, expected, backdrop)
+            if _is_calm(seen):
+                self._backdrop = backdrop.spent()
+                return seen
+            backdrop = None
+            self._searcher.stop_coasting()
+        seen = self._searcher.look(picture, expected.box, expected)
+        if _is_calm(seen):
+            self._backdrop = Backdrop(seen.features, GLANCES_IN_A_ROW if backdrop else 0)  # doubt comes in runs
+        return seen

@@ -20,8 +20,8 @@ from divtrack_ros.networks.weights import load_trained
 from divtrack_ros.runtime.engine import Engine
 from divtrack_ros.runtime.quantisation import calibration_crops
 from divtrack_ros.tracking.appearance import AppearanceModel
+from divtrack_ros.tracking.backdrop import Backdrop
 from divtrack_ros.tracking.corner_boxes import CornerBoxes
-from divtrack_ros.tracking.glancing import Backdrop
 from divtrack_ros.tracking.one_pass import OnePass
 
 _LITE_STRIDE = 3

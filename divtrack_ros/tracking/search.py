@@ -14,11 +14,11 @@ from divtrack_ros.geometry import Box, Window
 from divtrack_ros.images import Image, Picture
 from divtrack_ros.networks.backbones import Features
 from divtrack_ros.results import Response
+from divtrack_ros.tracking.backdrop import Backdrop
 from divtrack_ros.tracking.candidates import Candidate, Expectation, Point
 from divtrack_ros.tracking.coasting import SURE_VISIBILITY, Coast
 from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
-from divtrack_ros.tracking.first_frame import first_views
-from divtrack_ros.tracking.glancing import GLANCES_IN_A_ROW, Backdrop, is_calm
+from divtrack_ros.tracking.first_frame import study
 from divtrack_ros.tracking.iou_boxes import IouBoxes
 from divtrack_ros.tracking.mosaic import Mosaic
 from divtrack_ros.tracking.networks import Networks
@@ -59,42 +59,13 @@ class Searcher:
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._networks, self._scales = networks, _SCALES[settings.box_estimator]
         self._coast: Coast | None = None
-        self._backdrop: Backdrop | None = None
-        views, boxes = zip(*first_views(picture, box), strict=True)
-        features, stacked = networks.extract(views[0])
+        view, features, stacked, boxes = study(networks, picture, box)
         self._references = References(networks.boxes, features, boxes[0])
         predictor = networks.iou_predictor
         self._iou_boxes = None if predictor is None else IouBoxes(predictor, features, boxes[0])
         presence = self._references.measure(features, boxes[0]).presence
-        self._habits = Habits(colour_histogram(views[0], boxes[0]), presence)
-        stacks = [stacked]
-        for view, view_box in zip(views[1:], boxes[1:], strict=True):
-            # A view that is shifted far is there for the scenery that it brings in.
-            glanced = networks.glances and math.dist(view_box.centre, boxes[0].centre) < view_box.size
-            backdrop = Backdrop(tuple(level.clone() for level in features), 1) if glanced else None
-            stacks.append(networks.extract(view, backdrop, view_box)[1])
-        self._appearance = networks.appearance.start(torch.cat(stacks), list(boxes), settings)
-
-    @property
-    def has_little_to_teach(self) -> bool:
-        """True of every second calm frame, the slow whole look among them."""
-        return self._backdrop is not None and (GLANCES_IN_A_ROW - self._backdrop.glances) % 2 == 0
-
-    def follow(self, picture: Picture, expected: Expectation) -> Sighting:
-        """Search where the target is expected. A glance is believed only if it shows no doubt at all."""
-        backdrop, self._backdrop = self._backdrop, None
-        if expected.lost or expected.unsettled or not self._networks.glances:
-            return self.look(picture, expected.box, expected)
-        if backdrop and backdrop.glances:
-            seen = self.look(picture, expected.box, expected, backdrop)
-            if is_calm(seen.signs, seen.visibility):
-                self._backdrop = backdrop.spent()
-                return seen
-            backdrop = self._coast = None
-        seen = self.look(picture, expected.box, expected)
-        if is_calm(seen.signs, seen.visibility):
-            self._backdrop = Backdrop(seen.features, GLANCES_IN_A_ROW if backdrop else 0)  # doubt comes in runs
-        return seen
+        self._habits = Habits(colour_histogram(view, boxes[0]), presence)
+        self._appearance = networks.appearance.start(stacked, boxes, settings)
 
     def look(self, picture: Picture, place: Box, expected: Expectation, backdrop: Backdrop | None = None) -> Sighting:
         """Search around `place`, for a target of its size. With a backdrop, only close by."""
@@ -184,7 +155,7 @@ class Searcher:
         self._habits.learn(seen.signs)
 
     def stop_coasting(self) -> None:
-        self._coast = self._backdrop = None
+        self._coast = None
 
     def correct(self, picture: Picture, box: Box) -> None:
         self.stop_coasting()

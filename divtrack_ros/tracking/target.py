@@ -12,6 +12,7 @@ from divtrack_ros.results import Result, State
 from divtrack_ros.tracking.candidates import Expectation
 from divtrack_ros.tracking.confidence import identity
 from divtrack_ros.tracking.doubt import Doubt
+from divtrack_ros.tracking.glancing import Glancer
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.refinding import Refinder
 from divtrack_ros.tracking.search import Searcher, Sighting
@@ -29,7 +30,7 @@ class Target:
 
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._searcher = Searcher(networks, settings, picture, box)
-        self._stride = networks.stride
+        self._glancer, self._stride = Glancer(self._searcher, networks.glances), networks.stride
         self._size_lag, self._doubt = 0.0, Doubt()
         self._trusted_frames, self._next_lesson = 0, self._stride
         self._refinder = Refinder(self._searcher, picture, box)
@@ -37,17 +38,19 @@ class Target:
 
     def correct(self, picture: Picture, box: Box) -> None:
         self._searcher.correct(picture, box)
+        self._glancer.forget()
         self._doubt = Doubt()
         self._refinder = Refinder(self._searcher, picture, box)
         self._settle(picture, box, Expectation(box))
 
     def update(self, picture: Picture, settings: TrackerSettings, on_result: Callable[[Result], None]) -> Result:
         self._follow_resolution(picture)
-        seen = self._searcher.follow(picture, self._expected)
+        seen = self._glancer.follow(picture, self._expected)
         confidence = self._confidence(seen)
         searching = settings.redetect and confidence < settings.lost_confidence
         if searching and (refound := self._refinder.search(picture, self._expected)):
             seen, confidence, self._expected = refound, self._confidence(refound), Expectation(refound.box)
+            self._glancer.forget()
         if confidence < settings.lost_confidence:
             self._lose(seen)
             state = State.LOST
@@ -69,7 +72,7 @@ class Target:
         if self._trusted_frames % max(self._stride, 2) == 1:
             self._refinder = Refinder(self._searcher, picture, self._box)
         self._searcher.note(seen, self._box)
-        if self._trusted_frames >= self._next_lesson and not self._searcher.has_little_to_teach:
+        if self._trusted_frames >= self._next_lesson and not self._glancer.has_little_to_teach:
             self._next_lesson = self._trusted_frames + self._stride
             self._searcher.learn(seen, self._box, settings)
 
@@ -91,6 +94,7 @@ class Target:
         if (width, height) != (picture.width, picture.height):
             box = self._box.rescaled(picture.width / width, picture.height / height)
             self._searcher.stop_coasting()
+            self._glancer.forget()
             self._settle(picture, box, Expectation(box))
 
     def _accept(self, seen: Sighting, picture: Picture, settings: TrackerSettings) -> None:
