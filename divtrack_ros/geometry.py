@@ -80,11 +80,6 @@ class Box(NamedTuple):
         top, bottom = (min(max(y, 0.0), image_height) for y in (top, bottom))
         return Box.from_corners(left, top, right, bottom)
 
-    def joined(self, other: Box) -> Box:
-        """The smallest box that holds both."""
-        lefts, tops, rights, bottoms = zip(self.corners, other.corners, strict=True)
-        return Box.from_corners(min(lefts), min(tops), max(rights), max(bottoms))
-
     def pixels(self) -> tuple[slice, slice]:
         """Row and column slices of the pixels that the box touches."""
         left, top, right, bottom = (max(value, 0.0) for value in self.corners)

@@ -28,18 +28,17 @@ def pixels_seen(monkeypatch):
     return shares
 
 
-@given(st.floats(-60, 60), st.floats(-60, 60), st.floats(8, 390))
-def test_fresh_features_land_in_place_and_cover_the_target_now_and_before(x, y, width):
+@given(st.floats(8, 390))
+def test_fresh_features_land_in_place_and_cover_the_target(width):
     def backbone(crop):
         return tuple(torch.from_numpy(crop[None, ::stride, ::stride].copy()) for stride in STRIDES)
 
     crop = np.arange(1.0, 1 + CROP_SIDE**2).reshape(CROP_SIDE, CROP_SIDE, 1)
-    former = Box.around(*CENTRED.centre, width, CENTRED.size**2 / width)
-    levels = Backdrop(backbone(0 * crop), 1).refreshed(backbone, crop, moved(former, x, y))
+    box = Box.around(*CENTRED.centre, width, CENTRED.size**2 / width)
+    levels = Backdrop(backbone(0 * crop), 1).refreshed(backbone, crop, box)
     for level, whole, stride in zip(levels, backbone(crop), STRIDES, strict=True):
         assert ((level == whole) | (level == 0)).all()
-        for box in (former, moved(former, x, y)):
-            assert level[0][box.grown(0.999).rescaled(1 / stride, 1 / stride).pixels()].all()
+        assert level[0][box.rescaled(1 / stride, 1 / stride).pixels()].all()
 
 
 def test_a_calm_target_is_glanced_at_and_seen_whole_now_and_then(pixels_seen):
@@ -49,6 +48,11 @@ def test_a_calm_target_is_glanced_at_and_seen_whole_now_and_then(pixels_seen):
     path = [moved(START, 3 * index).grown(1.005**index) for index in range(2 * (GLANCES_IN_A_ROW + 1))]
     assert overlap([tracker.update(scene(box)).box for box in path], path).min() > 0.8
     assert [share < 0.5 for share in pixels_seen] == ([True] * GLANCES_IN_A_ROW + [False]) * 2
+
+
+def test_the_first_frames_views_are_seen_whole(tracker, pixels_seen):
+    tracker.init(scene(START), START)
+    assert set(pixels_seen) == {1}
 
 
 def test_the_plain_path_always_sees_the_whole_crop(pixels_seen):

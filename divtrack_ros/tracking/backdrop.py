@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from divtrack_ros.geometry import CENTRED, CROP_SIDE, Box
+from divtrack_ros.geometry import CROP_SIDE, Box
 from divtrack_ros.images import Image
 from divtrack_ros.networks.backbones import STRIDES, Features
 from divtrack_ros.networks.score_maps import CELL
@@ -14,9 +14,8 @@ _MARGIN = 36  # in crop pixels, on each side of the target
 
 
 def _cells_around(box: Box) -> Box:
-    """Whole cells of the score map, in crop pixels: the box, its margin, and the backdrop's own centred target."""
-    former = Box.around(*CENTRED.centre, box.width + CELL, box.height + CELL)
-    edges = Box.around(*box.centre, box.width + 2 * _MARGIN, box.height + 2 * _MARGIN).joined(former).corners
+    """Whole cells of the score map, in crop pixels: the box and its margin."""
+    edges = Box.around(*box.centre, box.width + 2 * _MARGIN, box.height + 2 * _MARGIN).corners
     return Box.from_corners(*(CELL * round(edge / CELL) for edge in edges)).clipped(CROP_SIDE, CROP_SIDE)
 
 

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
 from divtrack_ros.geometry import CROP_SIDE, Box, Window
 from divtrack_ros.images import Image, Picture
-from divtrack_ros.networks.backbones import Features
-from divtrack_ros.tracking.backdrop import Backdrop
-from divtrack_ros.tracking.networks import Networks
 
 _MARGIN = 80
 
@@ -59,17 +53,3 @@ def first_views(picture: Picture, box: Box) -> Iterator[tuple[Image, Box]]:
         if blur:
             view = cv2.GaussianBlur(view, (0, 0), sigmaX=blur[0], sigmaY=blur[1])
         yield view, centred.shifted(x, y).grown(zoom)
-
-
-def study(networks: Networks, picture: Picture, box: Box) -> tuple[Image, Features, Tensor, list[Box]]:
-    """The plain view and its features, then all views' stacked levels and boxes."""
-    (plain, centred), *others = first_views(picture, box)
-    features, stacked = networks.extract(plain)
-    stacks, boxes = [stacked], [centred]
-    for view, view_box in others:
-        # A view that is shifted far is there for the scenery that it brings in.
-        glanced = networks.glances and math.dist(view_box.centre, centred.centre) < view_box.size
-        backdrop = Backdrop(tuple(level.clone() for level in features), 1) if glanced else None
-        stacks.append(networks.extract(view, backdrop, view_box)[1])
-        boxes.append(view_box)
-    return plain, features, torch.cat(stacks), boxes

@@ -18,7 +18,7 @@ from divtrack_ros.tracking.backdrop import Backdrop
 from divtrack_ros.tracking.candidates import Candidate, Expectation, Point
 from divtrack_ros.tracking.coasting import SURE_VISIBILITY, Coast
 from divtrack_ros.tracking.confidence import Habits, Signs, colour_histogram
-from divtrack_ros.tracking.first_frame import study
+from divtrack_ros.tracking.first_frame import first_views
 from divtrack_ros.tracking.iou_boxes import IouBoxes
 from divtrack_ros.tracking.mosaic import Mosaic
 from divtrack_ros.tracking.networks import Networks
@@ -59,13 +59,19 @@ class Searcher:
     def __init__(self, networks: Networks, settings: TrackerSettings, picture: Picture, box: Box) -> None:
         self._networks, self._scales = networks, _SCALES[settings.box_estimator]
         self._coast: Coast | None = None
-        view, features, stacked, boxes = study(networks, picture, box)
-        self._references = References(networks.boxes, features, boxes[0])
-        predictor = networks.iou_predictor
-        self._iou_boxes = None if predictor is None else IouBoxes(predictor, features, boxes[0])
-        presence = self._references.measure(features, boxes[0]).presence
-        self._habits = Habits(colour_histogram(view, boxes[0]), presence)
-        self._appearance = networks.appearance.start(stacked, boxes, settings)
+        stacks = []
+        boxes: list[Box] = []
+        for view, view_box in first_views(picture, box):
+            features, stacked = networks.extract(view)
+            if not boxes:
+                self._references = References(networks.boxes, features, view_box)
+                predictor = networks.iou_predictor
+                self._iou_boxes = None if predictor is None else IouBoxes(predictor, features, view_box)
+                presence = self._references.measure(features, view_box).presence
+                self._habits = Habits(colour_histogram(view, view_box), presence)
+            stacks.append(stacked)
+            boxes.append(view_box)
+        self._appearance = networks.appearance.start(torch.cat(stacks), boxes, settings)
 
     def look(self, picture: Picture, place: Box, expected: Expectation, backdrop: Backdrop | None = None) -> Sighting:
         """Search around `place`, for a target of its size. With a backdrop, only close by."""
