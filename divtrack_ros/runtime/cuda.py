@@ -18,20 +18,11 @@ class _Capture(NamedTuple):
     outputs: tuple[Tensor, ...]
 
 
-def _fill(buffers: list[Tensor], values: tuple[Tensor, ...]) -> None:
-    """What is on the device already is copied in one launch."""
-    for on_device in (True, False):
-        if pairs := [pair for pair in zip(buffers, values, strict=True) if pair[1].is_cuda == on_device]:
-            targets, sources = zip(*pairs, strict=True)
-            torch._foreach_copy_(targets, sources, non_blocking=True)
-
-
 class CapturedModule:
     """Called like the module, with inputs on any device. Each new set of input shapes is captured once."""
 
     def __init__(self, module: nn.Module, device: torch.device) -> None:
-        self._module = module
-        self._device = torch.empty(0, device=device).device  # with its index, which PyTorch is slow to look up
+        self._module, self._device = module, device
         self._captures: dict[tuple[torch.Size, ...], _Capture] = {}
         self._lock = threading.Lock()  # targets on other threads share the graph's buffers
 
@@ -42,7 +33,8 @@ class CapturedModule:
             if shapes not in self._captures:
                 self._captures[shapes] = self._capture(inputs)
             capture = self._captures[shapes]
-            _fill(capture.inputs, inputs)
+            for buffer, value in zip(capture.inputs, inputs, strict=True):
+                buffer.copy_(value, non_blocking=True)
             capture.graph.replay()
             return tuple(output.clone() for output in capture.outputs)
 

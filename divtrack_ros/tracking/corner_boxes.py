@@ -32,15 +32,6 @@ class _EmbedPass(nn.Module):
         return self.estimator.embed(sample_grid(features, region))
 
 
-class _RememberPass(nn.Module):
-    def __init__(self, estimator: BoxEstimator) -> None:
-        super().__init__()
-        self.estimator = estimator
-
-    def forward(self, content: Tensor, keys: Tensor, corners: Tensor) -> tuple[Tensor, ...]:
-        return self.estimator.remember(content, keys, corners)
-
-
 class _EstimatePass(nn.Module):
     def __init__(self, estimator: BoxEstimator) -> None:
         super().__init__()
@@ -56,7 +47,7 @@ class CornerBoxes:
 
     def __init__(self, estimator: BoxEstimator, engine: Engine, samples: Callable[[], Iterator[Features]]) -> None:
         fold_batch_norms(estimator)
-        self._remember = engine.capture(_RememberPass(estimator))
+        self._estimator = estimator
         self.embed_pass, self.estimate_pass = _EmbedPass(estimator), _EstimatePass(estimator)
         self._whole_proposal = torch.tensor([to_grid(CENTRED, CENTRED)], device=engine.device)
         features = next(samples())
@@ -70,7 +61,8 @@ class CornerBoxes:
 
     def reference(self, features: Features, box: Box) -> Reference:
         """Remember the target at a box that is known to be right."""
-        return Reference(*self._remember(*self.embed(features, box), self._whole_proposal))
+        content, keys = self.embed(features, box)
+        return self._estimator.remember(content, keys, self._whole_proposal)
 
     def estimate(self, embedding: Embedding, proposal: Box, reference: Reference) -> tuple[Box, float]:
         """The target's box near the proposal, and the logit that it is there."""
