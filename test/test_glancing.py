@@ -14,6 +14,10 @@ from divtrack_ros.runtime import engine
 from divtrack_ros.tracking.backdrop import Backdrop
 from divtrack_ros.tracking.glancing import GLANCES_IN_A_ROW
 
+at_each_kind_of_calm_frame = pytest.mark.parametrize(
+    "calm_frames", [4, 5, 2 + GLANCES_IN_A_ROW], ids=["after a rest", "after a lesson", "coasting"]
+)
+
 
 def stand_still(tracker, frames):
     tracker.init(scene(START), START)
@@ -60,7 +64,7 @@ def test_the_plain_path_always_sees_the_whole_crop(pixels_seen):
     assert set(pixels_seen) == {1}
 
 
-@pytest.mark.parametrize("calm_frames", [4, 5], ids=["measuring", "coasting"])
+@at_each_kind_of_calm_frame
 def test_a_leap_out_of_the_glance_is_followed_in_the_same_frame(tracker, calm_frames):
     stand_still(tracker, calm_frames)
     leapt = moved(START, 1.3 * START.width)
@@ -69,7 +73,7 @@ def test_a_leap_out_of_the_glance_is_followed_in_the_same_frame(tracker, calm_fr
     assert overlap(result.box, leapt) > 0.7
 
 
-@pytest.mark.parametrize("calm_frames", [4, 5], ids=["measuring", "coasting"])
+@at_each_kind_of_calm_frame
 @pytest.mark.parametrize("frame", [scene(), scene(START, colours=[BLUE])], ids=["gone", "replaced"])
 def test_a_glance_notices_at_once_that_the_target_is_not_there(tracker, calm_frames, frame):
     stand_still(tracker, calm_frames)
