@@ -4,14 +4,15 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from staging import ORANGE, START, moved, scene
+from staging import ORANGE, START, cached_rover, moved, scene
 
 from divtrack_ros import State
 from divtrack_ros.config import TrackerSettings
 from divtrack_ros.geometry import overlap
 from divtrack_ros.images import Picture
+from divtrack_ros.scene import place
 from divtrack_ros.tracking.candidates import Expectation
-from divtrack_ros.tracking.confidence import Signs
+from divtrack_ros.tracking.confidence import Habits, Signs
 from divtrack_ros.tracking.doubt import Doubt
 from divtrack_ros.tracking.networks import Networks
 from divtrack_ros.tracking.search import Searcher
@@ -44,6 +45,21 @@ def test_a_twin_that_keeps_its_distance_casts_no_doubt(tracker, gap):
     results = list(map(tracker.update, frames))
     assert {result.state for result in results} == {State.TRACKING}
     assert overlap([result.box for result in results], path[1:]).min() > 0.7
+
+
+def test_a_target_that_turns_round_is_not_left_for_a_twin_that_still_looks_like_the_first_frame(tracker):
+    twin = moved(START, 85)
+    upright, turned = (scene(box, twin, colours=(ORANGE, ORANGE)) for box in (START, None))
+    place(turned, cv2.flip(cached_rover(ORANGE), -1), START)
+    tracker.init(upright, START)
+    boxes = [tracker.update(frame).box for frame in [upright] * 8 + [turned] * 5]
+    assert overlap(boxes, START).min() > 0.3
+
+
+def test_the_first_frame_cannot_vouch_for_what_the_heads_all_but_reject():
+    habits, recognised = Habits(ALONE.colours, presence=5.0), ALONE._replace(presence=8.0, first_presence=8.0)
+    assert habits.visibility(recognised._replace(score=0.5)) > 0.9
+    assert DEFAULTS.lost_confidence < habits.visibility(recognised._replace(score=0.3)) < DEFAULTS.tracking_confidence
 
 
 @torch.inference_mode()

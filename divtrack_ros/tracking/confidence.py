@@ -21,6 +21,8 @@ SURE_PRESENCE = 8.0
 """Presence logits above this mean nothing more."""
 _LEAST_PRESENCE, _MOST_FALL = -2.0, 6.0  # a target that turns away reads no better than an empty frame
 _BAD_SIGNS_SHARE = 0.8  # they come together when the target changes, so their sum overstates the case against it
+# What the heads all but reject is often a twin, however well the first frame matches it. It must not be learned.
+_FAINT_SCORE, _FAINT_VISIBILITY = 0.45, 0.6
 _HABIT_RATE = 0.04
 _SCORE, _PRESENCE, _PRESENCE_FALL, _COLOUR_FALL, _JUMP, _BIAS = 7.0, 0.3, 0.27, 3.0, 1.0, -2.6
 
@@ -92,4 +94,5 @@ class Habits:
             - _COLOUR_FALL * min(max(usual_colour - colour, 0), 0.4)
             - _JUMP * min(signs.jump, 1)
         )
-        return probability(max(logit, _BAD_SIGNS_SHARE * logit))
+        most = _FAINT_VISIBILITY if score < _FAINT_SCORE * usual_score else 1.0
+        return min(probability(max(logit, _BAD_SIGNS_SHARE * logit)), most)

@@ -6,7 +6,7 @@ from divtrack_ros.tracking.confidence import Signs, identity
 
 # In log odds: what a frame adds, the most, and what a clear frame takes away.
 _ABSENCE_GAIN, _MOST_ABSENCE, _ABSENCE_DECAY = 0.5, 2.0, 0.08
-_MIX_UP_GAIN, _MOST_MIX_UP, _MIX_UP_DECAY = 1.0, 4.5, 0.01
+_MIX_UP_GAIN, _MOST_MIX_UP, _MIX_UP_DECAY = 1.5, 4.5, 0.01
 _CLOSE_CONTEST = 0.7  # above what a twin is worth that keeps its distance
 _RIGHT_AFTER_MIX_UP = 0.6  # the choice was right more often than not, so it is no reason for LOST
 

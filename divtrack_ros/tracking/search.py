@@ -22,17 +22,13 @@ from divtrack_ros.tracking.first_frame import first_views
 from divtrack_ros.tracking.iou_boxes import IouBoxes
 from divtrack_ros.tracking.mosaic import Mosaic
 from divtrack_ros.tracking.networks import Networks
+from divtrack_ros.tracking.overruling import choose
 from divtrack_ros.tracking.peaks import highest_peaks
 from divtrack_ros.tracking.references import Guess, Measurement, References
 
 _SCALES = {"corners": (1.0,), "iou": (1.0,), "scales": (1.0, 1 / 1.12, 1.12)}
 _LOOK_ALIKE_SCORE = 0.2
 _CLEAR_RIVAL = 0.9
-_SECOND_LOOK_SCORE = 0.15
-_SECOND_LOOK_PRESENCE = 4.0
-_PRESENCE_WORTH = 0.08
-_ENOUGH_PRESENCE = 6.0
-_MOST_UNSETTLED_LEAD = 2.0  # in presence: all that the higher peak counts for while the choice is open
 
 
 @dataclass(frozen=True)
@@ -84,8 +80,12 @@ class Searcher:
         candidates = sorted((Candidate.at(peak, window, expected) for peak in peaks), key=lambda each: -each.worth)
         best, other = candidates[:2]
         coasted = measured = self._coast and self._coast.carried_to(best, other, window)
+
+        def measure(candidate: Candidate) -> Measurement:
+            return self._references.measure(features, shape.moved_to(candidate.peak.x, candidate.peak.y), guess)
+
         if not measured:
-            best, other, measured = self._measure(features, shape, best, other, expected.unsettled > 0, guess)
+            best, other, measured = choose(best, other, expected, measure)
         box = shape.moved_to(best.peak.x, best.peak.y)
         if self._iou_boxes is not None:
             box = self._iou_boxes.estimate(features, box)
@@ -128,24 +128,6 @@ class Searcher:
         extracted, stacks = zip(*(self._networks.extract(crop, backdrop, shape) for crop in crops), strict=True)
         response, sample, index = self._appearance.score(torch.cat(stacks) if stacks[1:] else stacks[0])
         return index, extracted[index], response, sample, None
-
-    def _measure(
-        self, features: Features, shape: Box, best: Candidate, other: Candidate, unsettled: bool, guess: Guess | None
-    ) -> tuple[Candidate, Candidate, Measurement]:
-        """The online model may have drifted, so a peak that is unlike the first frame can be overruled."""
-        first = self._references.measure(features, shape.moved_to(best.peak.x, best.peak.y), guess)
-        lead = (best.worth - other.worth) / _PRESENCE_WORTH
-        needed = first.presence + (min(lead, _MOST_UNSETTLED_LEAD) if unsettled else lead)
-        if (
-            first.presence < _SECOND_LOOK_PRESENCE
-            and other.peak.score > _SECOND_LOOK_SCORE
-            and not other.is_look_alike
-            and needed < _ENOUGH_PRESENCE
-        ):
-            second = self._references.measure(features, shape.moved_to(other.peak.x, other.peak.y), guess)
-            if second.presence > needed:
-                return other, best, second
-        return best, other, first
 
     def screen(self, picture: Picture, mosaic: Mosaic, places: list[Box]) -> list[float]:
         """A rough score for each place."""
