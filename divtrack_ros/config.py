@@ -103,6 +103,11 @@ class TrackerSettings(Settings):
     fast: bool = setting(
         True, "Use the fastest precision and runtime of the device; false is plain float32 PyTorch.", live=False
     )
+    glances: bool = setting(
+        True,
+        "On a CPU with fast, look only near a calm target. False takes up to twice the time, for about 0.5 AUC.",
+        live=False,
+    )
     weights_folder: str = setting(
         "", "Searched first for weights and backbones; made by `divtrack download` or `divtrack train`.", live=False
     )

@@ -59,8 +59,9 @@ def test_the_first_frames_views_are_seen_whole(tracker, pixels_seen):
     assert set(pixels_seen) == {1}
 
 
-def test_the_plain_path_always_sees_the_whole_crop(pixels_seen):
-    stand_still(Tracker("det-lite", device="cpu", fast=False), 5)
+@pytest.mark.parametrize("setting", ["fast", "glances"])
+def test_the_whole_crop_is_always_seen_without(setting, pixels_seen):
+    stand_still(Tracker("det-lite", device="cpu", **{setting: False}), 5)
     assert set(pixels_seen) == {1}
 
 

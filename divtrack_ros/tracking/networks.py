@@ -44,7 +44,7 @@ class Networks:
         self.boxes = CornerBoxes(estimator, engine, lambda: (features for features, _ in self._samples()))
         self.stride = _LITE_STRIDE if settings.tracker == "det-lite" else 1
         """Frames between measuring and between learning, which beside a tiny backbone would take half the time."""
-        self.glances = engine.bound_by_arithmetic and settings.box_estimator != "scales"
+        self.glances = settings.glances and engine.bound_by_arithmetic and settings.box_estimator != "scales"
         """The scale search compares crops, so each must be whole."""
         self.iou_predictor = None
         if settings.box_estimator == "iou":
