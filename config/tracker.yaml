@@ -14,8 +14,8 @@
     # Use the fastest precision and runtime of the device; false is plain float32 PyTorch. (true or false)
     fast: true
 
-    # On a CPU with fast, look only near a calm target. False takes up to twice the time, for about 0.5 AUC. (true
-    # or false)
+    # On a CPU with fast, look only near a calm target. False is a little more accurate, in twice the time. (true or
+    # false)
     glances: true
 
     # Searched first for weights and backbones; made by `divtrack download` or `divtrack train`. (text)

@@ -105,7 +105,7 @@ class TrackerSettings(Settings):
     )
     glances: bool = setting(
         True,
-        "On a CPU with fast, look only near a calm target. False takes up to twice the time, for about 0.5 AUC.",
+        "On a CPU with fast, look only near a calm target. False is a little more accurate, in twice the time.",
         live=False,
     )
     weights_folder: str = setting(
