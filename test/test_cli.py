@@ -6,7 +6,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
 import numpy as np
@@ -170,6 +172,28 @@ def test_eval_gives_the_same_scores_and_errors_with_any_number_of_workers(tmp_pa
     capsys.readouterr()
     assert run(*arguments, 2) == 1
     assert capsys.readouterr().err.startswith("divtrack eval: b has 4 frames but 3 labels")
+
+
+class Mirror(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.send_response(200)
+        for name, value in {"X-Repo-Commit": "a" * 40, "ETag": "b" * 40, "Content-Length": "7"}.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(b"weights")
+
+
+def test_a_mirror_delivers_however_long_the_user_would_wait(tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as mirror:
+        threading.Thread(target=mirror.serve_forever, daemon=True).start()
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{mirror.server_port}", "HF_HOME": str(tmp_path / "hub")}
+        command = [*COMMAND, "download", "--tracker", "det", "--to", tmp_path]
+        subprocess.run(command, env=os.environ | hub | {"HF_HUB_ETAG_TIMEOUT": "1500000000"}, check=False)
+        mirror.shutdown()
+    assert (tmp_path / "resnet18.safetensors").read_bytes() == b"weights"
 
 
 def test_a_robot_that_is_offline_tracks_from_a_downloaded_folder(tmp_path):

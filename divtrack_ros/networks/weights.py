@@ -18,6 +18,7 @@ from divtrack_ros.files import cache_folder, write_whole
 Network = TypeVar("Network", bound=nn.Module)
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent.parent / "weights"
+_LONGEST_WAIT = 24 * 3600  # in seconds
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], details: dict[str, Any]) -> None:
@@ -68,8 +69,10 @@ def read_backbone(name: str, repository: str, revision: str, weights_folder: str
 
 def download_backbone(repository: str, revision: str, destination: Path) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download  # slow to import, and needed once
+    from huggingface_hub import constants, hf_hub_download  # slow to import, and needed once
 
+    # Behind a mirror this is often set to decades, which the hub's HTTP library fails to hand to the system.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         downloaded = hf_hub_download(repository, "model.safetensors", revision=revision)
     except Exception as error:  # the hub's HTTP library, and so its errors, differ between releases
