@@ -61,7 +61,9 @@ def test_the_first_frames_views_are_seen_whole(tracker, pixels_seen):
 
 @pytest.mark.parametrize("setting", ["fast", "glances"])
 def test_the_whole_crop_is_always_seen_without(setting, pixels_seen):
-    stand_still(Tracker("det-lite", device="cpu", **{setting: False}), 5)
+    tracker = Tracker("det-lite", device="cpu", **{setting: False})
+    pixels_seen.clear()  # a graph that is not yet cached is calibrated on larger crops
+    stand_still(tracker, 5)
     assert set(pixels_seen) == {1}
 
 

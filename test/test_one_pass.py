@@ -42,9 +42,11 @@ def test_the_device_finds_the_highest_peak_where_the_cpu_does(maps):
 
 def test_one_pass_tracks_as_the_separate_networks_do(in_one_pass):
     batched, alone = started(in_one_pass), started(Tracker(device="cpu", fast=False))
-    for frame in (scene(*boxes(index)) for index in range(1, 15)):
+    for index in range(1, 15):
+        frame = scene(*boxes(index))
         expected, results = [tracker.update(frame) for tracker in alone], Tracker.update_all(batched, frame)
-        assert overlap([result.box for result in results], [result.box for result in expected]).min() > 0.999
+        least = 0.99999 if index == 1 else 0.995  # later crops follow the boxes, which magnifies their rounding
+        assert overlap([result.box for result in results], [result.box for result in expected]).min() > least
         assert [r.confidence for r in results] == pytest.approx([r.confidence for r in expected], abs=1e-3)
     assert [result.state for result in results] == [State.TRACKING, State.TRACKING, State.LOST]
 
