@@ -7,7 +7,7 @@ import time
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
@@ -34,6 +34,20 @@ class ViewerSettings(Settings):
     port: int = setting(8080, "The port to listen on; 0 takes a free one.", (0, 65535), live=False)
 
 
+class _Diagnosis(NamedTuple):
+    heard: float
+    text: str
+    keys: frozenset[str]
+
+    @property
+    def is_fresh(self) -> bool:
+        return time.monotonic() - self.heard < _IDLE_SECONDS
+
+    def vouches_for(self, target_id: int, last_result: float) -> bool:
+        """A slow camera leaves a target silent between frames, but the tracker still lists it."""
+        return self.is_fresh and (f"target {target_id}" in self.keys or self.heard < last_result)
+
+
 class ViewerNode(Node):
     """The web server's thread calls picture, status, start and stop."""
 
@@ -44,7 +58,7 @@ class ViewerNode(Node):
         self._wanted: dict[str, float] = {}
         self._feeds: dict[str, MatchedSubscription] = {}
         self._targets: dict[int, tuple[float, Any]] = {}
-        self._health = (0.0, "")
+        self._diagnosis = _Diagnosis(-_IDLE_SECONDS, "", frozenset())
         self._init_client = self.create_client(InitTarget, "init_target")
         self._stop_client = self.create_client(StopTarget, "stop_target")
         self.create_subscription(TrackedObject, "tracked_object", self._on_tracked, 64)
@@ -71,10 +85,15 @@ class ViewerNode(Node):
     def _on_picture(self, name: str, message: Any) -> None:
         self._pictures[name] = message
 
+    def _live_targets(self) -> dict[int, tuple[float, Any]]:
+        return {
+            target_id: (heard, tracked)
+            for target_id, (heard, tracked) in self._targets.items()
+            if time.monotonic() - heard < _FORGET_SECONDS or self._diagnosis.vouches_for(target_id, heard)
+        }
+
     def _on_tracked(self, tracked: Any) -> None:
-        now = time.monotonic()
-        recent = {key: entry for key, entry in self._targets.items() if now - entry[0] < _FORGET_SECONDS}
-        self._targets = recent | {tracked.id: (now, tracked)}
+        self._targets = self._live_targets() | {tracked.id: (time.monotonic(), tracked)}
 
     def _on_diagnostics(self, diagnostics: Any) -> None:
         for status in diagnostics.status:
@@ -83,14 +102,13 @@ class ViewerNode(Node):
                 values = {entry.key: entry.value or "-" for entry in status.values}
                 rates = f"{values.get('input rate (Hz)')} Hz in, {values.get('output rate (Hz)')} Hz out"
                 text = f"{rates}, latency {values.get('latency (ms)')} ms on {status.hardware_id}. {status.message}"
-                self._health = (time.monotonic(), text)
+                self._diagnosis = _Diagnosis(time.monotonic(), text, frozenset(values))
 
     def picture(self, name: str) -> Any:
         self._wanted[name] = time.monotonic()
         return self._pictures.get(name)
 
     def status(self) -> dict[str, Any]:
-        now, (heard, health) = time.monotonic(), self._health
         targets = [
             {
                 "id": t.id,
@@ -99,10 +117,10 @@ class ViewerNode(Node):
                 "confidence": t.confidence,
                 "box": from_bounding_box(t.bbox),
             }
-            for when, t in self._targets.values()
-            if now - when < _FORGET_SECONDS
+            for _, t in self._live_targets().values()
         ]
-        return {"targets": targets, "health": health if now - heard < _IDLE_SECONDS else "The tracker node is silent."}
+        health = self._diagnosis.text if self._diagnosis.is_fresh else "The tracker node is silent."
+        return {"targets": targets, "health": health}
 
     def start(self, box: list[float], stamp: list[int], label: str, keep_others: bool) -> Future[dict[str, Any]]:
         request = InitTarget.Request(stamp=Time(sec=stamp[0], nanosec=stamp[1]), label=label, keep_others=keep_others)

@@ -77,7 +77,9 @@ def test_a_dragged_box_starts_on_the_frame_that_was_shown(running, port, page, t
     wait_for(lambda: re.search(r"latency \d", page.inner_text("#health")), nudge=lambda: running.send(scene(there)))
     wait_for(lambda: page.locator("#response").get_attribute("height") != "1", nudge=lambda: running.send(scene(there)))
     page.screenshot(path=tmp_path / "viewer.png")
+    page.wait_for_timeout(2500)  # a slow camera: the target is still there to be stopped
     page.click("#targets button")
+    wait_for(lambda: page.inner_text("#notice") == "targets stopped: 1", "for the reply")
     wait_for(lambda: page.locator("#targets tr").count() == 0)
     assert not errors
     assert all(address.startswith(f"http://127.0.0.1:{port}/") for address in addresses)
