@@ -29,14 +29,14 @@ LOST, UNCERTAIN, TRACKING = TrackedObject.LOST, TrackedObject.UNCERTAIN, Tracked
 _namespaces = (f"/rig{number}" for number in itertools.count())
 
 
-def wait_for(condition, what="", nudge=None):
+def wait_for(condition, what="", nudge=None, nudge_seconds=0.1):
     """The first true value of `condition`. `nudge` is repeated meanwhile, for messages that may be lost."""
     deadline, next_nudge = time.monotonic() + PATIENCE, 0
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting {what}"
         if nudge and time.monotonic() > next_nudge:
             nudge()
-            next_nudge = time.monotonic() + 0.1
+            next_nudge = time.monotonic() + nudge_seconds
         time.sleep(0.002)
     return value
 
@@ -189,5 +189,6 @@ class Rig(ExitStack):
             lambda: target_id in self.results(headers[-1]),
             "for a first result",
             lambda: headers.append(self.send(picture)),
+            nudge_seconds=2,  # a slow machine must have time to answer the newest frame
         )
         return target_id
