@@ -18,7 +18,7 @@ test: build
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	$(RUN) python -m pytest
+	$(RUN) python -m pytest --numprocesses 2 --dist loadgroup
 
 soak: build
 	$(RUN) python test/soak.py

@@ -7,8 +7,8 @@ if [ -n "${ROS_DISTRO:-}" ] && [ ! -e .venv/ros-wheels ]; then
   # rclpy imports only in the Python that ROS was built for, and inside the checkout .python-version may choose another.
   (cd / && python3 -m venv --system-site-packages "$OLDPWD/.venv")
   # The sourced ROS brings colcon, and has its own Python and NumPy, so only the linters are pinned.
-  .venv/bin/pip install --quiet --editable . got10k hypothesis playwright pytest six types-PyYAML types-tqdm \
-    $(grep -E '^(mypy|ruff)==' requirements-dev.txt)
+  .venv/bin/pip install --quiet --editable . got10k hypothesis playwright pytest pytest-xdist six \
+    types-PyYAML types-tqdm $(grep -E '^(mypy|ruff)==' requirements-dev.txt)
 else
   python=python$(<.python-version)
   if ! "$python" -c '' 2>/dev/null; then

@@ -19,6 +19,14 @@ def pytest_report_header():
     return None if HAS_ROS else "test/ros is left out: it needs ROS and a built workspace, as `make test` sets up"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that start nodes would hear each other, so they take turns in one process."""
+    for item in items:
+        if item.nodeid.startswith(("test/ros/", "test/test_bench.py")):
+            item.add_marker(pytest.mark.xdist_group("nodes"))
+
+
 @pytest.fixture(scope="session")
 def loaded_tracker():
     return Tracker(device="cpu")

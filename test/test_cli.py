@@ -199,7 +199,7 @@ def test_a_mirror_delivers_however_long_the_user_would_wait(tmp_path):
 def test_a_robot_that_is_offline_tracks_from_a_downloaded_folder(tmp_path):
     write_sequence(tmp_path / "clip", length=3)
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path)}
-    command = [*COMMAND, "track", tmp_path / "clip/video.mp4", "--box", BOX]
+    command = [*COMMAND, "track", tmp_path / "clip/video.mp4", "--box", BOX, "--set", "fast=false"]
     refused = subprocess.run(command, env=offline, capture_output=True, text=True, check=False)
     assert refused.returncode == 1
     assert "divtrack download --to FOLDER" in refused.stderr

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 import rclpy
@@ -6,6 +8,12 @@ from rig import Rig
 
 from divtrack_ros.ros.processes import private_environment, transport_environment
 from divtrack_ros.ros.tracker_node import TrackerNode
+
+
+@pytest.fixture(scope="session", autouse=True)
+def derived_graphs():
+    """On a slow machine the installed package's first start takes longer than a test waits for a node."""
+    subprocess.run([sys.executable, "-c", "import divtrack_ros; divtrack_ros.Tracker()"], cwd="/", check=True)
 
 
 @pytest.fixture(scope="session", autouse=True)
