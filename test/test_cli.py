@@ -190,10 +190,19 @@ def test_a_mirror_delivers_however_long_the_user_would_wait(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as mirror:
         threading.Thread(target=mirror.serve_forever, daemon=True).start()
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{mirror.server_port}", "HF_HOME": str(tmp_path / "hub")}
+        hub["XDG_CACHE_HOME"] = str(tmp_path)
         command = [*COMMAND, "download", "--tracker", "det", "--to", tmp_path]
         subprocess.run(command, env=os.environ | hub | {"HF_HUB_ETAG_TIMEOUT": "1500000000"}, check=False)
         mirror.shutdown()
     assert (tmp_path / "resnet18.safetensors").read_bytes() == b"weights"
+
+
+def test_a_backbone_in_the_cache_is_handed_on_without_the_hub(tmp_path):
+    (tmp_path / "divtrack").mkdir()
+    (tmp_path / "divtrack/resnet18.safetensors").write_bytes(b"weights")
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path)}
+    subprocess.run([*COMMAND, "download", "--tracker", "det", "--to", tmp_path / "carried"], env=offline, check=True)
+    assert (tmp_path / "carried/resnet18.safetensors").read_bytes() == b"weights"
 
 
 def test_a_robot_that_is_offline_tracks_from_a_downloaded_folder(tmp_path):
