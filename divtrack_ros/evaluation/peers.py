@@ -40,6 +40,7 @@ class Peer:
                 raise MissingWeights(f"{name} needs {file_name} in the folder given with --peers")
             setattr(self._options, option, str(folder / file_name))
         cv2.setNumThreads(threads)
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # its networks warn at every start
         self._tracker: Any = None
         self._box = Box(0, 0, 0, 0)
 
