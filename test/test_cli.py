@@ -197,17 +197,20 @@ def test_a_mirror_delivers_however_long_the_user_would_wait(tmp_path):
     assert (tmp_path / "resnet18.safetensors").read_bytes() == b"weights"
 
 
-def test_a_backbone_in_the_cache_is_handed_on_without_the_hub(tmp_path):
+@pytest.fixture
+def offline(tmp_path):
+    return os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path)}
+
+
+def test_a_backbone_in_the_cache_is_handed_on_without_the_hub(tmp_path, offline):
     (tmp_path / "divtrack").mkdir()
     (tmp_path / "divtrack/resnet18.safetensors").write_bytes(b"weights")
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path)}
     subprocess.run([*COMMAND, "download", "--tracker", "det", "--to", tmp_path / "carried"], env=offline, check=True)
     assert (tmp_path / "carried/resnet18.safetensors").read_bytes() == b"weights"
 
 
-def test_a_robot_that_is_offline_tracks_from_a_downloaded_folder(tmp_path):
+def test_a_robot_that_is_offline_tracks_from_a_downloaded_folder(tmp_path, offline):
     write_sequence(tmp_path / "clip", length=3)
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path)}
     command = [*COMMAND, "track", tmp_path / "clip/video.mp4", "--box", BOX, "--set", "fast=false"]
     refused = subprocess.run(command, env=offline, capture_output=True, text=True, check=False)
     assert refused.returncode == 1
