@@ -19,6 +19,7 @@ from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
+from tqdm import tqdm
 
 from divtrack_ros.drawing import VideoOutput
 from divtrack_ros.evaluation.metrics import Array
@@ -114,10 +115,10 @@ def time_cases(
 ) -> dict[str, dict[str, dict[str, float]]]:
     """By case and by name. All take short turns, so that a machine whose speed wanders treats them alike."""
     timings = {}
-    for title, case in cases.items():
+    for title, case in tqdm(cases.items(), "starting", leave=False, unit="case", disable=None):
         frames = list(case.frames(count + 1))
         timings[title] = {name: _Timing(make, frames, case.box(0)) for name, make in makers.items()}
-    for _ in range(math.ceil(count / _LOOP)):
+    for _ in tqdm(range(math.ceil(count / _LOOP)), "timing", leave=False, unit="turn", disable=None):
         for title, row in timings.items():
             with _busy_core() if cases[title].busy else nullcontext():
                 for timing in row.values():
