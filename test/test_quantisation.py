@@ -48,6 +48,16 @@ def test_a_relu_survives_when_its_input_is_also_used(tmp_path, monkeypatch):
     assert max(errors(TwiceRead(8, 16, 1), tmp_path, monkeypatch)) < 0.04
 
 
+def test_a_dead_channel_keeps_its_bias_well_within_32_bits(tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    layer = nn.Conv2d(8, 2, 3)
+    layer.weight.data[0] *= 1e-9
+    layer.bias.data[0] = 0.5
+    assert max(errors(Layers(layer), tmp_path, monkeypatch)) < 0.04
+    stored = map(onnx.numpy_helper.to_array, onnx.load(next(tmp_path.rglob("*.onnx"))).graph.initializer)
+    assert 2**20 < max(abs(values).max() for values in stored if values.dtype == "int32") < 2**28
+
+
 def test_feeding_bytes_as_they_are_changes_nothing(tmp_path, monkeypatch):
     def derived(cache):
         monkeypatch.setenv("XDG_CACHE_HOME", str(cache))

@@ -13,6 +13,7 @@ from torch.nn.functional import unfold
 
 _LEVELS = 64  # on each side of zero: the quantiser's grid for 7-bit weights
 _LEAST_RANGE = 0.02  # of the widest channel's; a channel that calibration hardly excited may yet be in use
+_LEAST_SWING = 1e-4  # of a channel's bias, which is then under 2**28 steps
 _SAMPLED_SIDE = 16
 
 
@@ -38,6 +39,16 @@ def _even_out(producer: _Convolution, consumer: _Convolution, between: Tensor) -
     between /= scales[:, None, None]
     grouped = consumer.weight.unflatten(0, (consumer.groups, -1))
     grouped *= scales.view(consumer.groups, 1, -1, 1, 1)
+
+
+def _keep_bias_in_range(layer: _Convolution, inputs: Tensor) -> None:
+    """A bias is counted in steps of its channel's weights, and a dead channel's are so fine that 32 bits overflow.
+
+    That crashes ONNX Runtime 1.23, the last for Humble's Python. One weight that is too small to matter widens them.
+    """
+    least = _LEAST_SWING * layer.bias.abs() / inputs.abs().max()
+    is_dead = layer.weight.abs().amax((1, 2, 3)) < least
+    layer.weight[is_dead, 0, 0, 0] = least[is_dead]
 
 
 def _round(layer: _Convolution, inputs: Tensor) -> None:
@@ -93,5 +104,6 @@ def prepare_convolutions(model: Any, feeds: list[dict[str, Any]]) -> None:
         if name in by_input and len(readers[name]) == 1:
             _even_out(layer, by_input[name], inputs[name])
     for layer in layers:
+        _keep_bias_in_range(layer, inputs[layer.node.input[0]])
         _round(layer, inputs[layer.node.input[0]])
         layer.store()
