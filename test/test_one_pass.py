@@ -45,9 +45,9 @@ def test_one_pass_tracks_as_the_separate_networks_do(in_one_pass):
     for index in range(1, 15):
         frame = scene(*boxes(index))
         expected, results = [tracker.update(frame) for tracker in alone], Tracker.update_all(batched, frame)
-        least = 0.99999 if index == 1 else 0.995  # later crops follow the boxes, which magnifies their rounding
-        assert overlap([result.box for result in results], [result.box for result in expected]).min() > least
-        assert [r.confidence for r in results] == pytest.approx([r.confidence for r in expected], abs=1e-3)
+        slack = 1e-5 if index == 1 else 5e-3  # later crops follow the boxes, which magnifies their rounding
+        assert overlap([result.box for result in results], [result.box for result in expected]).min() > 1 - slack
+        assert [r.confidence for r in results] == pytest.approx([r.confidence for r in expected], abs=slack)
     assert [result.state for result in results] == [State.TRACKING, State.TRACKING, State.LOST]
 
 
