@@ -21,6 +21,7 @@ _PEERS: dict[str, tuple[str, dict[str, str]]] = {
     "vittrack": ("TrackerVit", {"net": "object_tracking_vittrack_2023sep.onnx"}),
 }
 _PLAIN = "-plain"
+_LOG_ONLY_ERRORS = 2
 
 
 class AnyTracker(Protocol):
@@ -40,7 +41,8 @@ class Peer:
                 raise MissingWeights(f"{name} needs {file_name} in the folder given with --peers")
             setattr(self._options, option, str(folder / file_name))
         cv2.setNumThreads(threads)
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # its networks warn at every start
+        # Its networks warn at every start. Older builds, which NumPy 1 needs, have this function at the top.
+        getattr(cv2.utils, "logging", cv2).setLogLevel(_LOG_ONLY_ERRORS)
         self._tracker: Any = None
         self._box = Box(0, 0, 0, 0)
 
