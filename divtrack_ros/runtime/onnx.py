@@ -94,7 +94,7 @@ def _quiet() -> Iterator[None]:
 
 def _derive(module: nn.Module, example: tuple[Tensor, ...], calibration: Calibration | None, any_size: bool) -> bytes:
     with _quiet():
-        program = torch.onnx.export(module, example, dynamo=True, verbose=False, opset_version=18)
+        program = torch.onnx.export(module, example, dynamo=True, optimize=True, verbose=False, opset_version=18)
         assert program is not None
         model = program.model_proto
         if any_size:
