@@ -94,6 +94,7 @@ def _quiet() -> Iterator[None]:
 
 def _derive(module: nn.Module, example: tuple[Tensor, ...], calibration: Calibration | None, any_size: bool) -> bytes:
     with _quiet():
+        # The quantiser needs constants folded, which PyTorch 2.6 does only when asked.
         program = torch.onnx.export(module, example, dynamo=True, optimize=True, verbose=False, opset_version=18)
         assert program is not None
         model = program.model_proto
